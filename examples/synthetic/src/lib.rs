@@ -1,0 +1,115 @@
+//! A seeded generator of a synthetic cohort with every kind of file and a planted signal. It is for tests and for a
+//! first try; nothing in it is like a real patient's biology.
+//!
+//! Each patient has a hidden tendency to respond. The outcome and every modality see it through noise of their own, so
+//! each modality predicts a little and together they predict more.
+
+mod images;
+mod tables;
+
+use std::io;
+use std::path::Path;
+
+use chrono::{Days, NaiveDate};
+use immunofuse_domain::FileKind;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng as Random;
+use rand_distr::StandardNormal;
+use rayon::prelude::*;
+
+pub const COHORT_FILE: &str = "cohort.csv";
+pub const MPP: f64 = 0.5;
+pub const PANEL: &str = "IMPACT468";
+
+const FILES: [(FileKind, &str); 6] = [
+    (FileKind::Ct, "ct.nii.gz"),
+    (FileKind::CtMask, "ct_mask.nii.gz"),
+    (FileKind::IhcSlide, "ihc_slide.jpg"),
+    (FileKind::IhcMask, "ihc_mask.png"),
+    (FileKind::Mutations, "mutations.maf"),
+    (FileKind::Labs, "labs.csv"),
+];
+const FACTS: [&str; 5] = ["age", "ecog", "pack_years", "therapy_line", "pdl1_tps"];
+/// The share of patients who lack each of CT, slide, sequencing and labs. The first patient lacks none.
+const MISSING: f64 = 0.1;
+
+pub struct Patient {
+    pub case_id: String,
+    pub index_date: NaiveDate,
+    pub facts: Vec<(&'static str, f64)>,
+    /// Paths are relative to the cohort table.
+    pub files: Vec<(FileKind, String)>,
+    best_response: &'static str,
+}
+
+fn normal(random: &mut Random) -> f64 {
+    random.sample(StandardNormal)
+}
+
+fn write_patient(folder: &Path, number: usize, seed: u64) -> io::Result<Patient> {
+    let random = &mut Random::seed_from_u64(seed);
+    random.set_stream(number as u64);
+    let case_id = format!("SYN-{:04}", number + 1);
+    let index_date = NaiveDate::from_ymd_opt(2024, 3, 18).unwrap_or_default() + Days::new(number as u64 % 365);
+    let tendency = normal(random);
+    let [outcome, ct, slide, genomics, labs, pdl1] =
+        [0.4, 0.8, 0.8, 0.8, 0.8, 1.0].map(|noise| tendency + noise * normal(random));
+    let best_response = [(1.9, "CR"), (0.55, "PR"), (0.0, "SD")]
+        .into_iter()
+        .find(|(above, _)| outcome > *above)
+        .map_or("PD", |(_, name)| name);
+
+    let values = [
+        (66.0 + 9.0 * normal(random)).clamp(35.0, 90.0),
+        random.random_range(0.0..2.0),
+        random.random_range(0.0..60.0),
+        random.random_range(1.0..3.0),
+        (35.0 + 25.0 * pdl1).clamp(0.0, 100.0),
+    ];
+    let ([scan, lesion], [stain, tumour]) = (images::ct(ct, random)?, images::slide(slide, random)?);
+    let contents = [
+        scan,
+        lesion,
+        stain,
+        tumour,
+        tables::maf(genomics, &case_id, random),
+        tables::labs(labs, index_date, outcome, random),
+    ];
+    let has_service = [(); 4].map(|()| number == 0 || !random.random_bool(MISSING));
+
+    std::fs::create_dir_all(folder.join(&case_id))?;
+    let mut files = Vec::new();
+    for ((kind, name), bytes) in FILES.into_iter().zip(contents) {
+        if kind.service().is_some_and(|service| has_service[service as usize]) {
+            let path = format!("{case_id}/{name}");
+            std::fs::write(folder.join(&path), bytes)?;
+            files.push((kind, path));
+        }
+    }
+    Ok(Patient {
+        case_id,
+        index_date,
+        facts: FACTS.into_iter().zip(values.map(f64::round)).collect(),
+        files,
+        best_response,
+    })
+}
+
+/// Writes a cohort table and a folder of files per patient. A smaller cohort is the start of a larger one.
+pub fn write_cohort(folder: &Path, patients: usize, seed: u64) -> io::Result<Vec<Patient>> {
+    let cohort: Vec<Patient> =
+        (0..patients).into_par_iter().map(|number| write_patient(folder, number, seed)).collect::<io::Result<_>>()?;
+    let mut table = csv::Writer::from_path(folder.join(COHORT_FILE))?;
+    let fixed = ["case_id", "index_date", "cancer_type", "test_case", "bor", "gene_panel", "mpp"];
+    table.write_record(fixed.into_iter().chain(FACTS).chain(FILES.map(|(kind, _)| kind.name())))?;
+    for patient in &cohort {
+        let (date, mpp) = (patient.index_date.to_string(), MPP.to_string());
+        let fixed = [&patient.case_id, &date, "NSCLC", "1", patient.best_response, PANEL, &mpp].map(str::to_owned);
+        let path =
+            |kind| patient.files.iter().find(|(own, _)| *own == kind).map(|(_, path)| path.clone()).unwrap_or_default();
+        let facts = patient.facts.iter().map(|(_, value)| value.to_string());
+        table.write_record(fixed.into_iter().chain(facts).chain(FILES.map(|(kind, _)| path(kind))))?;
+    }
+    table.flush()?;
+    Ok(cohort)
+}

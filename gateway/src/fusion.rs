@@ -1,0 +1,76 @@
+//! The gateway's only way out.
+
+use std::time::Duration;
+
+use immunofuse_domain::{Case, CaseFile, Error, ErrorKind, ModelCard, Prediction, Result};
+use immunofuse_proto::fusion_client::FusionClient;
+use immunofuse_proto::{FileRef, ListModelsRequest, ModelName, PredictRequest, from_status};
+use immunofuse_runtime::grpc;
+use tonic::transport::Channel;
+use tonic::{Response, Status};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+
+/// For calls that a client is waiting on. An inspection may have to read a whole scan.
+const QUICK: Duration = Duration::from_secs(5);
+const INSPECTION: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Client(Channel);
+
+async fn within<T>(limit: Duration, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
+    let answer =
+        tokio::time::timeout(limit, call).await.map_err(|_| Error::unavailable("the fusion service is busy"))?;
+    answer.map(Response::into_inner).map_err(|status| from_status(&status, "fusion"))
+}
+
+/// An outage must not turn work away: the check that it prevented is made again when the prediction runs.
+fn unless_unavailable<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.kind == ErrorKind::Unavailable => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+impl Client {
+    pub fn new(url: &str) -> Result<Self> {
+        grpc::channel(url).map(Self)
+    }
+
+    fn client(&self) -> FusionClient<Channel> {
+        FusionClient::new(self.0.clone())
+    }
+
+    pub async fn is_serving(&self) -> bool {
+        let health = within(QUICK, HealthClient::new(self.0.clone()).check(HealthCheckRequest::default())).await;
+        health.is_ok_and(|health| health.status() == ServingStatus::Serving)
+    }
+
+    /// What the file holds; `None` if its service cannot be reached.
+    pub async fn inspect(&self, file: CaseFile) -> Result<Option<String>> {
+        unless_unavailable(
+            within(INSPECTION, self.client().inspect(FileRef::from(file))).await.map(|found| found.summary),
+        )
+    }
+
+    /// `None` if fusion cannot be reached.
+    pub async fn model_version(&self, name: &str) -> Result<Option<String>> {
+        let card = within(QUICK, self.client().describe_model(ModelName { name: name.to_owned() })).await;
+        unless_unavailable(card.map(|card| card.version))
+    }
+
+    pub async fn models(&self) -> Result<Vec<ModelCard>> {
+        Ok(within(QUICK, self.client().list_models(ListModelsRequest {}))
+            .await?
+            .cards
+            .into_iter()
+            .map(Into::into)
+            .collect())
+    }
+
+    pub async fn predict(&self, model: String, model_version: Option<String>, case: Case) -> Result<Prediction> {
+        let request = PredictRequest { model, model_version, case: Some(case.into()) };
+        within(Duration::MAX, self.client().predict(request)).await.map(Into::into)
+    }
+}

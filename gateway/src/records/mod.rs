@@ -1,0 +1,6 @@
+//! What is stored, and each operation on it. All SQL is here or in `idempotency`.
+
+pub mod cases;
+pub mod files;
+pub mod keys;
+pub mod predictions;

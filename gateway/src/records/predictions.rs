@@ -1,0 +1,155 @@
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use immunofuse_domain::{Case, Prediction, RESEARCH_NOTICE};
+use serde::Serialize;
+use sqlx::types::Json;
+use sqlx::{FromRow, PgConnection, PgPool};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::cases;
+use crate::App;
+use crate::idempotency::Idempotency;
+use crate::jobs::{self, Predict};
+use crate::problem::{Answer, Problem};
+
+/// How often a waiting request looks for a prediction that another gateway is running.
+const POLL: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, PartialEq, Serialize, sqlx::Type, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+enum Status {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Serialize, FromRow, ToSchema)]
+struct Unscored {
+    model: String,
+    model_version: Option<String>,
+    /// Always null.
+    #[sqlx(skip)]
+    response_probability: Option<f64>,
+    /// Why a queued prediction cannot run yet.
+    #[schema(required)]
+    waiting_for: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Progress {
+    Scored(Box<Prediction>),
+    Unscored(Unscored),
+}
+
+impl FromRow<'_, sqlx::postgres::PgRow> for Progress {
+    fn from_row(row: &sqlx::postgres::PgRow) -> sqlx::Result<Self> {
+        match sqlx::Row::try_get(row, "result")? {
+            Some(Json(prediction)) => Ok(Self::Scored(prediction)),
+            None => Unscored::from_row(row).map(Self::Unscored),
+        }
+    }
+}
+
+#[derive(Serialize, FromRow, ToSchema)]
+pub struct StoredPrediction {
+    pub id: Uuid,
+    status: Status,
+    /// The server's id of the case.
+    case: Uuid,
+    case_id: Option<String>,
+    #[sqlx(flatten)]
+    #[serde(flatten)]
+    progress: Progress,
+    /// Why it failed.
+    #[sqlx(json(nullable))]
+    error: Option<Problem>,
+    created_at: DateTime<Utc>,
+    finished_at: Option<DateTime<Utc>>,
+    #[sqlx(skip)]
+    notice: &'static str,
+}
+
+impl StoredPrediction {
+    pub fn is_finished(&self) -> bool {
+        self.finished_at.is_some()
+    }
+}
+
+pub async fn get(pool: &PgPool, id: Uuid) -> Answer<StoredPrediction> {
+    let query =
+        sqlx::query_as(r#"SELECT p.*, c.case_id FROM predictions p JOIN cases c ON c.id = p."case" WHERE p.id = $1"#);
+    let found = query.bind(id).fetch_optional(pool).await?.ok_or_else(|| Problem::not_found("prediction"))?;
+    Ok(StoredPrediction { notice: RESEARCH_NOTICE, ..found })
+}
+
+/// The prediction once it has finished, or as it stands when `patience` runs out.
+pub async fn get_when_finished(app: &App, id: Uuid, patience: Duration) -> Answer<StoredPrediction> {
+    let (mut finished, deadline) = (app.finished.subscribe(), tokio::time::Instant::now() + patience);
+    loop {
+        let (prediction, now) = (get(&app.pool, id).await?, tokio::time::Instant::now());
+        if prediction.is_finished() || now >= deadline || app.shutdown.is_cancelled() {
+            return Ok(prediction);
+        }
+        let ours = async { while finished.recv().await.is_ok_and(|other| other != id) {} };
+        tokio::time::timeout_at(deadline.min(now + POLL), ours).await.ok();
+    }
+}
+
+/// Freezes the case, pins the model's version and queues the job, all or nothing.
+pub async fn create(app: &App, case: Uuid, model: &str, idempotency: &Idempotency) -> Answer<Uuid> {
+    let version = app.fusion.model_version(model).await?;
+    let (id, mut transaction) = (Uuid::new_v4(), app.pool.begin().await?);
+    let snapshot = Case::from(cases::get(&mut transaction, case).await?);
+    if let Some(earlier) = idempotency.claim(&mut transaction, model.as_bytes(), id, Some(case)).await? {
+        return Ok(earlier);
+    }
+    let insert = sqlx::query(
+        r#"INSERT INTO predictions (id, "case", model, model_version, snapshot) VALUES ($1, $2, $3, $4, $5)"#,
+    );
+    insert.bind(id).bind(case).bind(model).bind(version).bind(Json(snapshot)).execute(&mut *transaction).await?;
+    jobs::enqueue(app, &mut transaction, Predict { prediction: id }, None).await?;
+    transaction.commit().await?;
+    Ok(id)
+}
+
+#[derive(FromRow)]
+pub struct Run {
+    pub model: String,
+    pub model_version: Option<String>,
+    pub snapshot: Json<Case>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// `None` if the prediction has finished or been erased.
+pub async fn begin(pool: &PgPool, id: Uuid) -> Answer<Option<Run>> {
+    let update =
+        sqlx::query_as("UPDATE predictions SET status = 'running' WHERE id = $1 AND finished_at IS NULL RETURNING *");
+    Ok(update.bind(id).fetch_optional(pool).await?)
+}
+
+pub async fn wait(database: &mut PgConnection, id: Uuid, reason: &str) -> Answer<()> {
+    let update =
+        sqlx::query("UPDATE predictions SET status = 'queued', waiting_for = $2 WHERE id = $1 AND finished_at IS NULL");
+    Ok(update.bind(id).bind(reason).execute(database).await.map(drop)?)
+}
+
+/// The first outcome stands, so a job that runs twice is recorded once.
+pub async fn finish(pool: &PgPool, id: Uuid, outcome: immunofuse_domain::Result<Prediction>) -> Answer<()> {
+    sqlx::query(
+        "UPDATE predictions SET status = $2, result = $3, error = $4, waiting_for = NULL, finished_at = now(),
+             model_version = coalesce(model_version, $3 ->> 'model_version')
+         WHERE id = $1 AND finished_at IS NULL",
+    )
+    .bind(id)
+    .bind(if outcome.is_ok() { Status::Succeeded } else { Status::Failed })
+    .bind(outcome.as_ref().ok().map(Json))
+    .bind(outcome.as_ref().err().map(|error| Json(Problem::from(error.clone()))))
+    .execute(pool)
+    .await?;
+    Ok(())
+}

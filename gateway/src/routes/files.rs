@@ -1,0 +1,83 @@
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use futures::StreamExt;
+use immunofuse_domain::{Error, FileFacts, FileKind, Result, Service, table};
+use uuid::Uuid;
+
+use crate::App;
+use crate::idempotency::Idempotency;
+use crate::problem::{Answer, Problem};
+use crate::records::files::{self, StoredFile};
+
+fn max_bytes(kind: FileKind) -> u64 {
+    match (kind, kind.service()) {
+        (FileKind::HeSlide, _) | (_, Some(Service::Pathology)) => 32 << 30,
+        (_, Some(Service::Radiology)) => 5 << 30,
+        _ => table::MAX_TABLE_BYTES,
+    }
+}
+
+fn read_query(parameters: Vec<(String, String)>) -> Result<(FileKind, FileFacts)> {
+    let (mut kind, mut facts) = (None, FileFacts::default());
+    for (name, text) in parameters {
+        if name == "kind" { kind = Some(text.parse()?) } else { facts.set(&name, &text)? }
+    }
+    Ok((kind.ok_or_else(|| Error::invalid("say what the file is, as in ?kind=ct"))?, facts))
+}
+
+/// Add a file to a case.
+///
+/// The body is streamed to the store and then read by its service. A file that cannot be read is refused and not kept.
+#[utoipa::path(post, path = "/v1/cases/{id}/files", tag = "cases",
+    request_body(description = "The file's own bytes.", content(("application/octet-stream"))),
+    params(
+        ("id" = Uuid, Path),
+        ("kind" = FileKind, Query),
+        ("date" = Option<chrono::NaiveDate>, Query, description = "When the scan or sample was taken."),
+        ("mpp" = Option<f64>, Query, description = "Micrometres per pixel, for a slide that does not record it."),
+        ("panel" = Option<String>, Query, description = "The sequencing panel, such as IMPACT468."),
+        ("panel_mb" = Option<f64>, Query, description = "The coding size of any other panel."),
+        ("tumour_sample" = Option<String>, Query, description = "This patient's sample in a file of many."),
+        ("lesion_sites" = Option<String>, Query, description = "Stored with a CT mask."),
+        ("belongs_to" = Option<Uuid>, Query, description = "The id of the scan or slide that a mask was drawn on."),
+    ),
+    responses((status = CREATED, description = "The stored file.", body = StoredFile)))]
+pub async fn upload_file(
+    State(app): State<App>,
+    Path(case): Path<Uuid>,
+    Query(parameters): Query<Vec<(String, String)>>,
+    headers: HeaderMap,
+    idempotency: Idempotency,
+    body: Body,
+) -> Answer<(StatusCode, Json<StoredFile>)> {
+    let (kind, facts) = read_query(parameters)?;
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    if header(header::CONTENT_TYPE).is_some_and(|media| media.starts_with("multipart/")) {
+        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the file itself as the body, not a form"));
+    }
+    let check_size = move |bytes: u64| match bytes > max_bytes(kind) {
+        true => Err(Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a {kind} file may be at most {} GiB", max_bytes(kind) >> 30),
+        )),
+        false => Ok(()),
+    };
+    check_size(header(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()).unwrap_or(0))?;
+    let mut received = 0;
+    let chunks = body.into_data_stream().map(move |chunk| {
+        let chunk =
+            chunk.map_err(|error| Problem::new(StatusCode::BAD_REQUEST, format!("the upload broke off: {error}")))?;
+        received += chunk.len() as u64;
+        check_size(received).map(|()| chunk)
+    });
+    Ok((StatusCode::CREATED, Json(files::upload(app, case, (kind, facts), chunks, idempotency).await?)))
+}
+
+/// Erase one file. Finished predictions are kept.
+#[utoipa::path(delete, path = "/v1/cases/{id}/files/{file}", tag = "cases", params(("id" = Uuid, Path), ("file" = Uuid, Path)),
+    responses((status = NO_CONTENT, description = "Erased.")))]
+pub async fn erase_file(State(app): State<App>, Path((case, file)): Path<(Uuid, Uuid)>) -> Answer<StatusCode> {
+    files::erase(&app, case, file).await.map(|()| StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,23 @@
+use axum::extract::State;
+use immunofuse_domain::Error;
+
+use crate::App;
+use crate::problem::Answer;
+
+/// Whether the process is alive.
+#[utoipa::path(get, path = "/healthz", tag = "health", responses((status = OK, description = "Alive.", body = String)))]
+pub async fn healthz() -> &'static str {
+    "ok"
+}
+
+/// Whether Postgres and fusion answer.
+#[utoipa::path(get, path = "/readyz", tag = "health", responses((status = OK, description = "Ready.", body = String)))]
+pub async fn readyz(State(app): State<App>) -> Answer<&'static str> {
+    app.pool.acquire().await?;
+    Ok(app
+        .fusion
+        .is_serving()
+        .await
+        .then_some("ok")
+        .ok_or_else(|| Error::unavailable("the fusion service is unavailable"))?)
+}

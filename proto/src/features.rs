@@ -1,0 +1,105 @@
+use immunofuse_domain::{self as domain, Error, FileFacts, Result, RowKey, refuse};
+
+use crate::{Block, ExtractRequest, FileRef, Recipe, Row, Warning, all, mirror, parsed, required, row, try_all};
+
+mirror!(Warning, domain::Warning, [code, message]);
+mirror!(Recipe, domain::Recipe, [name, settings]);
+
+impl From<domain::CaseFile> for FileRef {
+    fn from(file: domain::CaseFile) -> Self {
+        let FileFacts { date, mpp, panel, panel_mb, tumour_sample, lesion_sites, belongs_to } = file.facts;
+        let (kind, key, date) =
+            (file.kind.to_string(), file.path.display().to_string(), date.map(|date| date.to_string()));
+        Self {
+            kind,
+            name: file.name,
+            key,
+            sha256: file.digest,
+            date,
+            mpp,
+            panel,
+            panel_mb,
+            tumour_sample,
+            lesion_sites,
+            belongs_to,
+        }
+    }
+}
+
+impl TryFrom<FileRef> for domain::CaseFile {
+    type Error = Error;
+
+    fn try_from(file: FileRef) -> Result<Self> {
+        let FileRef { kind, name, key, sha256, date, mpp, panel, panel_mb, tumour_sample, lesion_sites, belongs_to } =
+            file;
+        let date = date.as_deref().map(parsed).transpose()?;
+        let facts = FileFacts { date, mpp, panel, panel_mb, tumour_sample, lesion_sites, belongs_to };
+        Ok(Self { kind: kind.parse()?, name, path: key.into(), digest: sha256, facts })
+    }
+}
+
+impl From<domain::Extraction> for ExtractRequest {
+    fn from(extraction: domain::Extraction) -> Self {
+        Self { recipe: Some(extraction.recipe.into()), files: all(extraction.files) }
+    }
+}
+
+impl ExtractRequest {
+    pub fn into_parts(self) -> Result<(domain::Recipe, Vec<domain::CaseFile>)> {
+        Ok((required(self.recipe, "recipe")?.into(), try_all(self.files)?))
+    }
+}
+
+impl From<domain::BlockRow> for Row {
+    fn from(row: domain::BlockRow) -> Self {
+        let key = match row.key {
+            RowKey::Slide => None,
+            RowKey::Lesion { label } => Some(row::Key::LesionLabel(label)),
+            RowKey::Sample { id, panel } => Some(row::Key::Sample(row::Sample { id, panel })),
+            RowKey::Visit { time } => Some(row::Key::VisitTime(time.format("%Y-%m-%dT%H:%M:%S%.f").to_string())),
+        };
+        Self {
+            key,
+            values: row.values.iter().map(|value| value.unwrap_or(f64::NAN)).collect(),
+            warnings: all(row.warnings),
+        }
+    }
+}
+
+impl TryFrom<Row> for domain::BlockRow {
+    type Error = Error;
+
+    fn try_from(row: Row) -> Result<Self> {
+        let key = match row.key {
+            None => RowKey::Slide,
+            Some(row::Key::LesionLabel(label)) => RowKey::Lesion { label },
+            Some(row::Key::Sample(row::Sample { id, panel })) => RowKey::Sample { id, panel },
+            Some(row::Key::VisitTime(time)) => RowKey::Visit { time: parsed(&time)? },
+        };
+        let values = row.values.into_iter().map(|value| value.is_finite().then_some(value)).collect();
+        Ok(Self { key, values, warnings: all(row.warnings) })
+    }
+}
+
+impl From<domain::Block> for Block {
+    fn from(block: domain::Block) -> Self {
+        Self {
+            recipe: Some(block.recipe.into()),
+            columns: block.columns,
+            rows: all(block.rows),
+            warnings: all(block.warnings),
+        }
+    }
+}
+
+impl TryFrom<Block> for domain::Block {
+    type Error = Error;
+
+    fn try_from(block: Block) -> Result<Self> {
+        if block.rows.iter().any(|row| row.values.len() != block.columns.len()) {
+            refuse!("a block's rows do not fit its columns");
+        }
+        let recipe = required(block.recipe, "recipe")?.into();
+        Ok(Self { recipe, columns: block.columns, rows: try_all(block.rows)?, warnings: all(block.warnings) })
+    }
+}

@@ -1,0 +1,56 @@
+use immunofuse_domain::{self as domain, Clinical, Error, Result, Value};
+
+use crate::{Case, ModelCard, Prediction, Validation, all, mirror, parsed, prediction, try_all};
+
+mirror!(Validation, domain::Validation, [auc, auc_sd, aucs, patients, responders, folds, seed]);
+mirror!(
+    ModelCard,
+    domain::ModelCard,
+    [name, version, method, description, outcome, cancer_types, synthetic, inputs],
+    optional[validation]
+);
+mirror!(prediction::Interval, domain::Interval, [low, high]);
+mirror!(prediction::Modality, domain::ModalityReport, [name, risk, attention, missing]);
+mirror!(
+    Prediction,
+    domain::Prediction,
+    [model, model_version, outcome, score, score_meaning, response_probability, base_rate, group, inputs, unused],
+    convert [modalities, warnings],
+    optional[probability_interval]
+);
+
+impl From<domain::Case> for Case {
+    fn from(case: domain::Case) -> Self {
+        let mut message = Self {
+            cancer_type: case.cancer_type,
+            index_date: case.index_date.map(|date| date.to_string()),
+            test_case: case.test_case,
+            files: all(case.files),
+            ..Self::default()
+        };
+        for (name, value) in case.clinical.iter() {
+            match value {
+                Value::Number(number) => message.numbers.extend([(name.to_owned(), *number)]),
+                Value::Text(text) => message.texts.extend([(name.to_owned(), text.clone())]),
+            }
+        }
+        message
+    }
+}
+
+impl TryFrom<Case> for domain::Case {
+    type Error = Error;
+
+    fn try_from(case: Case) -> Result<Self> {
+        let mut clinical = Clinical::default();
+        case.numbers.into_iter().try_for_each(|(name, number)| clinical.insert(&name, Value::Number(number)))?;
+        case.texts.into_iter().try_for_each(|(name, text)| clinical.insert(&name, Value::Text(text)))?;
+        Ok(Self {
+            cancer_type: case.cancer_type,
+            index_date: case.index_date.as_deref().map(parsed).transpose()?,
+            test_case: case.test_case,
+            clinical,
+            files: try_all(case.files)?,
+        })
+    }
+}

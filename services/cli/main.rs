@@ -1,0 +1,99 @@
+//! The `immunofuse` binary: arguments and wiring only.
+
+mod cohort;
+mod example;
+mod features;
+mod output;
+mod serve;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand};
+use immunofuse_domain::{Extractor, RESEARCH_NOTICE, Service};
+
+/// Predicts response to immune checkpoint inhibitors from CT, slides, sequencing, blood tests and clinical facts.
+#[derive(Parser)]
+#[command(version, after_help = RESEARCH_NOTICE)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads for computing [default: one per core]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway, fusion and the four feature services in one process
+    Serve(serve::Options),
+    /// Run one service alone
+    Service {
+        name: serve::Name,
+        #[command(flatten)]
+        options: serve::Options,
+    },
+    /// Compute features from files
+    Features(features::Arguments),
+    /// Score each patient of a cohort table
+    Predict(cohort::Predict),
+    /// Train, calibrate and save a model
+    Train(cohort::Train),
+    /// Estimate how well a method would do, by repeated cross-validation
+    CrossValidate(cohort::CrossValidate),
+    /// Manage the models that a server offers
+    #[command(subcommand)]
+    Models(serve::Models),
+    /// Write a synthetic cohort with every kind of file, for a first try
+    Synthesize {
+        /// A new or empty folder
+        dir: PathBuf,
+        #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+        patients: u32,
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+    },
+}
+
+fn extractor(service: Service) -> Arc<dyn Extractor> {
+    match service {
+        Service::Radiology => Arc::new(immunofuse_radiology::Radiology),
+        Service::Pathology => Arc::new(immunofuse_pathology::Pathology),
+        Service::Genomics => Arc::new(immunofuse_genomics::Genomics),
+        Service::LabSeries => Arc::new(immunofuse_lab_series::LabSeries),
+    }
+}
+
+/// rayon and Candle both read this variable. Without it, Candle parses /proc/cpuinfo before every multiplication.
+#[expect(unsafe_code, reason = "Candle has no other setting for its threads")]
+fn set_threads(requested: Option<u16>) {
+    let threads = requested.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    // SAFETY: no other thread has started.
+    unsafe { std::env::set_var("RAYON_NUM_THREADS", threads.to_string()) };
+}
+
+fn run(arguments: Arguments) -> anyhow::Result<()> {
+    set_threads(arguments.threads);
+    match arguments.command {
+        Command::Serve(options) => serve::block_on(serve::everything(options)),
+        Command::Service { name, options } => serve::block_on(serve::one(name, options)),
+        Command::Features(arguments) => features::run(arguments),
+        Command::Predict(arguments) => cohort::predict(arguments),
+        Command::Train(arguments) => cohort::train(arguments),
+        Command::CrossValidate(arguments) => cohort::cross_validate(arguments),
+        Command::Models(command) => serve::block_on(serve::models(command)),
+        Command::Synthesize { dir, patients, seed } => example::synthesize(&dir, patients as usize, seed),
+    }
+}
+
+fn main() -> ExitCode {
+    let is_closed_pipe = |error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe;
+    match run(Arguments::parse()) {
+        Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

@@ -1,0 +1,155 @@
+//! A model that can be named: a trained bundle or a published formula.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use immunofuse_domain::catalogue::service_of;
+use immunofuse_domain::{Block, Case, DEFAULT_MODEL, Error, ModelCard, Prediction, Result, refuse};
+
+use crate::bundle::Bundle;
+use crate::formulas::{self, Formula};
+use crate::inputs::Inputs;
+use crate::plan::{self, Needs, Plan};
+use crate::population::Population;
+use crate::trained;
+
+/// Facts that choose files or raise warnings, and so are not unused although no model reads them as numbers.
+const CONTEXT_FACTS: [&str; 4] = ["sample_id", "gene_panel", "stage", "regimen"];
+
+enum Scorer {
+    Trained(Box<Bundle>),
+    Formula(&'static Formula),
+}
+
+pub struct Model {
+    pub card: ModelCard,
+    population: Population,
+    needs: Needs,
+    scorer: Scorer,
+}
+
+impl Model {
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        [DEFAULT_MODEL].into_iter().chain(formulas::ALL.iter().map(|formula| formula.name))
+    }
+
+    pub fn built_in(name: &str) -> Option<Result<Self>> {
+        if name == DEFAULT_MODEL {
+            let manifest = include_bytes!("../builtin/nsclc/manifest.json");
+            let weights = include_bytes!("../builtin/nsclc/weights.safetensors");
+            return Some(Bundle::from_files(manifest.into(), weights.into()).map(|bundle| Self::trained(name, bundle)));
+        }
+        formulas::ALL.iter().find(|formula| formula.name == name).map(|formula| Ok(Self::formula(formula)))
+    }
+
+    /// A built-in model's name, or a bundle's folder.
+    pub fn open(name_or_folder: &str) -> Result<Self> {
+        let folder = Path::new(name_or_folder);
+        match Self::built_in(name_or_folder) {
+            // `train --out nsclc` followed by `--model nsclc` must not quietly score with another model.
+            Some(_) if folder.join(crate::bundle::MANIFEST_FILE).exists() => {
+                refuse!(
+                    "'{name_or_folder}' is both a built-in model and a folder here; write ./{name_or_folder} for the folder"
+                )
+            }
+            Some(model) => model,
+            None if folder.is_dir() => {
+                let name = folder.file_name().unwrap_or_default().to_string_lossy();
+                Ok(Self::trained(&name, Bundle::read(folder)?))
+            }
+            None => {
+                let names = Self::built_in_names().collect::<Vec<_>>().join(", ");
+                refuse!("'{name_or_folder}' is neither a model's folder nor one of {names}")
+            }
+        }
+    }
+
+    pub fn trained(name: &str, bundle: Bundle) -> Self {
+        let manifest = &bundle.manifest;
+        let features = manifest.modalities.iter().flat_map(|modality| &modality.features);
+        let card = ModelCard {
+            name: name.to_owned(),
+            version: bundle.version(),
+            method: manifest.method.to_string(),
+            description: manifest.population.description.clone(),
+            outcome: manifest.outcome.definition().to_owned(),
+            cancer_types: manifest.population.cancer_types.clone(),
+            synthetic: manifest.population.synthetic,
+            inputs: features.map(|feature| feature.name.clone()).collect(),
+            validation: Some(manifest.validation.clone()),
+        };
+        let (population, needs) = (manifest.population.clone(), manifest.needs.clone());
+        Self { card, population, needs, scorer: Scorer::Trained(Box::new(bundle)) }
+    }
+
+    fn formula(formula: &'static Formula) -> Self {
+        let population = (formula.population)();
+        let card = ModelCard {
+            name: formula.name.to_owned(),
+            version: formula.version.to_owned(),
+            method: "formula".to_owned(),
+            description: population.description.clone(),
+            outcome: formula.outcome.to_owned(),
+            cancer_types: population.cancer_types.clone(),
+            synthetic: false,
+            inputs: formula.inputs.iter().map(|&input| input.to_owned()).collect(),
+            validation: None,
+        };
+        let needs = Needs::of(formula.inputs.iter().filter_map(|input| service_of(input)));
+        Self { card, population, needs, scorer: Scorer::Formula(formula) }
+    }
+
+    pub fn modality_names(&self) -> Vec<&str> {
+        match &self.scorer {
+            Scorer::Trained(bundle) => {
+                bundle.manifest.modalities.iter().map(|modality| modality.name.as_str()).collect()
+            }
+            Scorer::Formula(_) => Vec::new(),
+        }
+    }
+
+    pub fn plan(&self, case: &Case) -> Result<Plan> {
+        self.population.admit(case)?;
+        plan::plan(case, &self.needs)
+    }
+
+    /// `blocks` answer the plan's extractions, in order.
+    pub fn predict(&self, case: &Case, plan: &Plan, blocks: &[&Block]) -> Result<Prediction> {
+        let inputs = Inputs::assemble(case, plan, blocks)?;
+        let uses_tmb = self.card.inputs.iter().any(|input| input == "tmb") && inputs.get("tmb")?.is_some();
+        let mut prediction = Prediction {
+            model: self.card.name.clone(),
+            model_version: self.card.version.clone(),
+            outcome: self.card.outcome.clone(),
+            warnings: self.population.warnings(&inputs, uses_tmb),
+            ..Prediction::default()
+        };
+        let scored = match &self.scorer {
+            Scorer::Trained(bundle) => trained::score(bundle, &inputs, &mut prediction),
+            Scorer::Formula(formula) => formula.score(&inputs, &mut prediction),
+        };
+        // An input is often missing because a file was set aside, and a refusal has no warnings to say so.
+        scored.map_err(|error| {
+            let causes = inputs.warnings.iter().filter(|warning| warning.code != "assumed_baseline");
+            Error::new(error.kind, causes.fold(error.message, |message, cause| format!("{message}; {}", cause.message)))
+        })?;
+        prediction.warnings.extend(prediction.inputs.keys().filter_map(|column| inputs.conflict(column)));
+        prediction.warnings.extend(inputs.warnings);
+        prediction.unused = unused(case, plan, &prediction);
+        Ok(prediction)
+    }
+}
+
+fn unused(case: &Case, plan: &Plan, prediction: &Prediction) -> Vec<String> {
+    let is_read = |name: &&str| prediction.inputs.contains_key(*name) || CONTEXT_FACTS.contains(name);
+    let facts = case.clinical.iter().map(|(name, _)| name).filter(|name| !is_read(name)).map(str::to_owned);
+    let computed = prediction.inputs.keys().filter(|column| case.clinical.number(column) == Ok(None));
+    let contributors: BTreeSet<_> = computed.map(|column| service_of(column)).collect();
+    let files = case.files.iter().enumerate();
+    let files =
+        files.filter(|(place, file)| !plan.used.contains(place) || !contributors.contains(&file.kind.service()));
+    facts.chain(files.map(|(_, file)| file.to_string())).collect()
+}
+
+#[cfg(test)]
+mod tests;

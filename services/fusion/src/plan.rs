@@ -1,0 +1,228 @@
+//! Which of a case's files are baseline, and so which extractions a model needs.
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+use immunofuse_domain::{Case, CaseFile, Extraction, FileKind, Recipe, Result, Service, Warning, refuse};
+use serde::{Deserialize, Serialize};
+
+/// How many days before the first dose an input may be. Tissue has no limit: archival biopsies are the norm.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Windows {
+    pub ct_days: i64,
+    pub lab_days: i64,
+}
+
+impl Default for Windows {
+    /// Those of Vanguri 2022 and Yang 2021.
+    fn default() -> Self {
+        Self { ct_days: 30, lab_days: 14 }
+    }
+}
+
+/// What a model asks of the feature services.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Needs {
+    pub recipes: BTreeMap<Service, Recipe>,
+    pub windows: Windows,
+}
+
+impl Needs {
+    pub fn of(services: impl IntoIterator<Item = Service>) -> Self {
+        let recipes = services.into_iter().map(|service| (service, service.default_recipe())).collect();
+        Self { recipes, windows: Windows::default() }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub extractions: Vec<Extraction>,
+    /// Taken off the genomics files, so that cases which share a cohort's MAF share one extraction.
+    pub(crate) tumour_sample: Option<String>,
+    /// Places in the case's files.
+    pub(crate) used: Vec<usize>,
+    pub(crate) windows: Windows,
+    pub(crate) warnings: Vec<Warning>,
+}
+
+/// Why something dated `date` is not baseline, if it is not.
+pub fn outside_baseline(date: NaiveDate, index_date: NaiveDate, window_days: Option<i64>) -> Option<String> {
+    match (index_date - date).num_days() {
+        ..0 => Some("after the index date".to_owned()),
+        days => window_days
+            .filter(|window| days > *window)
+            .map(|window| format!("over {window} days before the index date")),
+    }
+}
+
+struct Planner<'a> {
+    case: &'a Case,
+    plan: Plan,
+}
+
+impl<'a> Planner<'a> {
+    fn of_kind(&self, kind: FileKind) -> impl Iterator<Item = (usize, &'a CaseFile)> + use<'a> {
+        self.case.files.iter().enumerate().filter(move |(_, file)| file.kind == kind)
+    }
+
+    fn warn(&mut self, code: &str, message: String) {
+        self.plan.warnings.push(Warning::new(code, message));
+    }
+
+    /// The files of a kind from the latest baseline date, or failing any, the undated ones.
+    fn baseline(&mut self, kind: FileKind, window_days: Option<i64>) -> Result<Vec<usize>> {
+        let mut by_date = BTreeMap::<Option<NaiveDate>, Vec<usize>>::new();
+        for (place, file) in self.of_kind(kind) {
+            let dates = file.facts.date.zip(self.case.index_date);
+            match dates.and_then(|(date, index_date)| outside_baseline(date, index_date, window_days)) {
+                Some(reason) => self.warn("not_baseline", format!("{file} is dated {reason} and was not used")),
+                None => by_date.entry(file.facts.date).or_default().push(place),
+            }
+        }
+        if self.case.index_date.is_none() && by_date.len() > 1 {
+            refuse!("the case has {kind} files of several dates; give its index_date to tell which is baseline");
+        }
+        let Some((date, places)) = by_date.pop_last() else { return Ok(Vec::new()) };
+        if date.and(self.case.index_date).is_none() && kind != FileKind::PanelMatrix {
+            let missing = if date.is_none() { "it has no date" } else { "the case has no index_date" };
+            self.warn("assumed_baseline", format!("the {kind} file is assumed to be baseline: {missing}"));
+        }
+        Ok(places)
+    }
+
+    fn drawn_on(&self, mask: &CaseFile, image_kind: FileKind) -> Result<usize> {
+        let images: Vec<_> = self.of_kind(image_kind).collect();
+        let is_its_image = |image: &CaseFile| match &mask.facts.belongs_to {
+            Some(name) => image.name == *name,
+            None => images.len() == 1 || (mask.facts.date.is_some() && image.facts.date == mask.facts.date),
+        };
+        match images.iter().filter(|(_, image)| is_its_image(image)).collect::<Vec<_>>()[..] {
+            [(place, _)] => Ok(*place),
+            _ => refuse!("{mask} does not say which {image_kind} it was drawn on; name that file in belongs_to"),
+        }
+    }
+
+    /// The baseline scan or slide, followed by its masks.
+    fn image_and_masks(&mut self, kind: FileKind, mask_kind: FileKind, window_days: Option<i64>) -> Result<Vec<usize>> {
+        let mut chosen = self.baseline(kind, window_days)?;
+        match chosen[..] {
+            [] => {}
+            [image] => {
+                for (place, mask) in self.of_kind(mask_kind) {
+                    chosen.extend((self.drawn_on(mask, kind)? == image).then_some(place));
+                }
+            }
+            _ => refuse!("the case has {} baseline {kind} files; date them, or remove all but one", chosen.len()),
+        }
+        Ok(chosen)
+    }
+
+    fn choose(&mut self, service: Service) -> Result<Vec<usize>> {
+        let mut chosen = Vec::new();
+        match service {
+            Service::Radiology => {
+                chosen = self.image_and_masks(FileKind::Ct, FileKind::CtMask, Some(self.plan.windows.ct_days))?;
+                if chosen.len() == 1 {
+                    self.warn("no_lesion_mask", "the CT has no ct_mask, so it has no lesion features".into());
+                    chosen.clear();
+                }
+            }
+            Service::Pathology => {
+                chosen = self.image_and_masks(FileKind::IhcSlide, FileKind::IhcMask, None)?;
+                // Vanguri 2022 uses texture only where there is stain to have one.
+                if !chosen.is_empty() && self.case.clinical.number("pdl1_tps")?.is_some_and(|tps| tps < 1.0) {
+                    self.warn("pdl1_negative", "PD-L1 TPS is under 1%, so the slide's texture is not used".into());
+                    chosen.clear();
+                }
+            }
+            Service::Genomics => {
+                for kind in [FileKind::Mutations, FileKind::CopyNumber, FileKind::Fusions] {
+                    chosen.extend(self.baseline(kind, None)?);
+                }
+                if !chosen.is_empty() {
+                    chosen.extend(self.baseline(FileKind::PanelMatrix, None)?);
+                }
+            }
+            // A lab table's rows carry their own dates.
+            Service::LabSeries => chosen.extend(self.of_kind(FileKind::Labs).map(|(place, _)| place)),
+        }
+        Ok(chosen)
+    }
+
+    /// Moves the choice of sample from the files to the plan, and gives the files the case's panel if they name none.
+    fn settle_genomics(&mut self, files: &mut [CaseFile]) -> Result<()> {
+        let mut named: Vec<String> = files.iter_mut().filter_map(|file| file.facts.tumour_sample.take()).collect();
+        named.dedup();
+        if named.len() > 1 {
+            refuse!("the genomics files disagree on tumour_sample");
+        }
+        self.plan.tumour_sample = named.pop().or_else(|| self.case.clinical.text("sample_id").map(str::to_owned));
+        if files.iter().all(|file| file.facts.panel.is_none()) {
+            files[0].facts.panel = self.case.clinical.text("gene_panel").map(str::to_owned);
+        }
+        files.iter_mut().for_each(|file| file.facts.date = None);
+        Ok(())
+    }
+}
+
+pub fn plan(case: &Case, needs: &Needs) -> Result<Plan> {
+    let mut planner = Planner { case, plan: Plan { windows: needs.windows, ..Plan::default() } };
+    for service in Service::ALL {
+        // Sequencing is always read, because a targetable driver is flagged whatever the model.
+        let always = (service == Service::Genomics).then(|| service.default_recipe());
+        let Some(recipe) = needs.recipes.get(&service).cloned().or(always) else { continue };
+        let chosen = planner.choose(service)?;
+        let mut files: Vec<CaseFile> = chosen.iter().map(|&place| case.files[place].clone()).collect();
+        if files.is_empty() {
+            continue;
+        }
+        if service == Service::Genomics {
+            planner.settle_genomics(&mut files)?;
+        }
+        planner.plan.used.extend(chosen);
+        planner.plan.extractions.push(Extraction { service, recipe, files });
+    }
+    Ok(planner.plan)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    fn chosen(index_date: Option<&str>, files: &[(&str, &str, &[(&str, &str)])]) -> Result<Vec<String>> {
+        let file = |(kind, name, facts): &(&str, &str, &[(&str, &str)])| {
+            let mut file = CaseFile::local(kind.parse().unwrap(), Path::new(name));
+            facts.iter().for_each(|(fact, text)| file.facts.set(fact, text).unwrap());
+            file
+        };
+        let index_date = index_date.map(|date| date.parse().unwrap());
+        let case = Case { index_date, files: files.iter().map(file).collect(), ..Case::default() };
+        let extractions = plan(&case, &Needs::of(Service::ALL))?.extractions;
+        Ok(extractions.into_iter().flat_map(|extraction| extraction.files).map(|file| file.name).collect())
+    }
+
+    #[test]
+    fn the_latest_scan_in_the_window_is_baseline_with_its_own_mask() {
+        let files: [(&str, &str, &[(&str, &str)]); 6] = [
+            ("ct", "february", &[("date", "2024-02-01")]),
+            ("ct_mask", "february mask", &[("belongs_to", "february")]),
+            ("ct", "march", &[("date", "2024-03-01")]),
+            ("ct_mask", "march mask", &[("date", "2024-03-01")]),
+            ("mutations", "relapse", &[("date", "2024-09-01")]),
+            ("labs", "labs", &[]),
+        ];
+        assert_eq!(chosen(Some("2024-03-01"), &files).unwrap(), ["march", "march mask", "labs"]);
+        assert_eq!(chosen(Some("2024-02-29"), &files).unwrap(), ["february", "february mask", "labs"]);
+        assert_eq!(chosen(Some("2024-04-01"), &files).unwrap(), ["labs"]);
+        assert!(chosen(None, &files).unwrap_err().message.contains("index_date"));
+    }
+
+    #[test]
+    fn a_mask_is_never_paired_by_guess() {
+        let (first, second) = (("ct", "a", &[("date", "2024-03-01")][..]), ("ct", "b", &[("date", "2024-03-05")][..]));
+        let refusal = chosen(Some("2024-03-10"), &[first, second, ("ct_mask", "mask", &[])]).unwrap_err();
+        assert!(refusal.message.contains("belongs_to"));
+    }
+}

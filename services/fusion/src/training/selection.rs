@@ -1,0 +1,93 @@
+//! Which columns make each modality.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use immunofuse_domain::catalogue::{self, service_of};
+use immunofuse_domain::{Clinical, Error, Result, Service, refuse, table};
+
+/// Each combination of modalities is calibrated, and there are 2^n of them.
+const MAX_MODALITIES: usize = 10;
+
+/// Used when none is asked for; whatever the cohort lacks is left out.
+const STANDARD: [&str; 6] = [
+    "ct=original-107",
+    "ihc=ihc-a",
+    "pdl1=pdl1_tps",
+    "genomics=tmb,*_driver",
+    "labs=albumin_g_dl,nlr,dnlr,ldh_u_l,haemoglobin_g_dl",
+    "clinical=age,ecog,pack_years,therapy_line",
+];
+
+/// `NAME=COLUMN,...`, where a column may hold one `*` or be a named set.
+#[derive(Debug, Clone)]
+pub struct ModalitySpec {
+    name: String,
+    /// In lower case.
+    patterns: Vec<String>,
+    /// The user asked for it, so a column that the cohort lacks is a mistake.
+    required: bool,
+}
+
+impl FromStr for ModalitySpec {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let Some((name, columns)) = text.split_once('=').filter(|(name, _)| !table::key(name).is_empty()) else {
+            refuse!("expected NAME=COLUMN,COLUMN");
+        };
+        let expand = |column: &str| match table::key(column).as_str() {
+            _ if column.contains('*') => {
+                vec![column.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric() && c != '*', "_")]
+            }
+            "original_107" => vec!["original_*".to_owned()],
+            "ihc_a" => catalogue::ihc_a().iter().map(|name| table::key(name)).collect(),
+            "ihc_g" => catalogue::ihc_g().iter().map(|name| table::key(name)).collect(),
+            _ => vec![Clinical::canonical_name(column)],
+        };
+        Ok(Self { name: table::key(name), patterns: columns.split(',').flat_map(expand).collect(), required: true })
+    }
+}
+
+pub fn or_standard(specs: &[ModalitySpec]) -> Result<Vec<ModalitySpec>> {
+    if specs.len() > MAX_MODALITIES {
+        refuse!("a model may have at most {MAX_MODALITIES} modalities");
+    }
+    if specs.iter().map(|spec| &spec.name).collect::<BTreeSet<_>>().len() < specs.len() {
+        refuse!("two modalities have the same name");
+    }
+    match specs {
+        [] => STANDARD.iter().map(|text| Ok(ModalitySpec { required: false, ..text.parse()? })).collect(),
+        _ => Ok(specs.to_vec()),
+    }
+}
+
+impl ModalitySpec {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn services(&self) -> impl Iterator<Item = Service> {
+        self.patterns.iter().filter_map(|pattern| service_of(pattern))
+    }
+
+    /// The columns that it names, among those that have a value for any patient.
+    pub fn resolve(&self, available: &BTreeSet<&str>) -> Result<Vec<String>> {
+        let (mut columns, mut seen) = (Vec::new(), BTreeSet::new());
+        for pattern in &self.patterns {
+            let matches = |column: &&&str| match pattern.split_once('*') {
+                Some((start, end)) => column.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+                None => **column == pattern,
+            };
+            let found: Vec<&str> = available.iter().filter(matches).copied().collect();
+            if found.is_empty() && self.required {
+                refuse!(
+                    "modality {}: no patient has a value for '{pattern}', or it is an outcome or identifier",
+                    self.name
+                );
+            }
+            columns.extend(found.into_iter().filter(|column| seen.insert(*column)).map(str::to_owned));
+        }
+        Ok(columns)
+    }
+}

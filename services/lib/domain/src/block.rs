@@ -1,0 +1,86 @@
+use chrono::NaiveDateTime;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Recipe, Result, refuse};
+
+/// Something that the reader of a result should know. `code` is stable; `message` is for people.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub const TOO_LITTLE_TISSUE: &str = "too_little_tissue";
+    pub const UNUSABLE_IMAGE: &str = "unusable_image";
+
+    /// Features that carry such a warning can be looked at, but no prediction is made from them.
+    pub fn forbids_prediction(&self) -> bool {
+        [Self::TOO_LITTLE_TISSUE, Self::UNUSABLE_IMAGE].contains(&self.code.as_str())
+    }
+
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into().replace(char::is_control, " ") }
+    }
+}
+
+/// What one row of a block describes.
+#[derive(Debug, Clone, PartialEq)]
+pub enum RowKey {
+    Slide,
+    Lesion {
+        label: u32,
+    },
+    /// `id` is empty when the files name no sample.
+    Sample {
+        id: String,
+        panel: Option<String>,
+    },
+    Visit {
+        time: NaiveDateTime,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct BlockRow {
+    pub key: RowKey,
+    /// One per column. `None` was not measured or is undefined; it is never a stand-in for a failure.
+    pub values: Vec<Option<f64>>,
+    pub warnings: Vec<Warning>,
+}
+
+/// A table of named features from one service.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Block {
+    /// With every default written out.
+    pub recipe: Recipe,
+    pub columns: Vec<String>,
+    pub rows: Vec<BlockRow>,
+    /// Those that concern every row, including what was dropped and why.
+    pub warnings: Vec<Warning>,
+}
+
+impl Block {
+    pub fn value(&self, row: usize, column: &str) -> Option<f64> {
+        let column = self.columns.iter().position(|name| name == column)?;
+        self.rows.get(row)?.values[column]
+    }
+
+    /// One patient's row in a genomics block. Which sample is the tumour is never guessed.
+    pub fn sample_row(&self, wanted: Option<&str>) -> Result<&BlockRow> {
+        let is_named = |row: &BlockRow, name: &str| matches!(&row.key, RowKey::Sample { id, .. } if id == name);
+        match (&self.rows[..], wanted) {
+            ([only], _) if wanted.is_none() || is_named(only, "") => Ok(only),
+            (rows, None) => {
+                refuse!("the genomics files hold {} samples; name this patient's in tumour_sample", rows.len())
+            }
+            (rows, Some(wanted)) => match rows.iter().find(|row| is_named(row, wanted)) {
+                Some(row) => Ok(row),
+                None => refuse!(
+                    "sample '{wanted}' is not in the genomics files; if it has no mutations, add a panel_matrix"
+                ),
+            },
+        }
+    }
+}

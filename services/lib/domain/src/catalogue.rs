@@ -1,0 +1,76 @@
+//! Which feature comes from which service, so that fusion can ask for a column without knowing how it is computed.
+
+use crate::{Service, analyte};
+
+pub const DRIVER_GENES: [&str; 11] =
+    ["EGFR", "ALK", "ROS1", "RET", "MET", "ERBB2", "BRAF", "KRAS", "STK11", "KEAP1", "ARID1A"];
+
+/// The 24 grey-level co-occurrence features, by pyradiomics' names and in its order.
+pub const GLCM_FEATURES: [&str; 24] = [
+    "Autocorrelation",
+    "ClusterProminence",
+    "ClusterShade",
+    "ClusterTendency",
+    "Contrast",
+    "Correlation",
+    "DifferenceAverage",
+    "DifferenceEntropy",
+    "DifferenceVariance",
+    "Id",
+    "Idm",
+    "Idmn",
+    "Idn",
+    "Imc1",
+    "Imc2",
+    "InverseVariance",
+    "JointAverage",
+    "JointEnergy",
+    "JointEntropy",
+    "MCC",
+    "MaximumProbability",
+    "SumAverage",
+    "SumEntropy",
+    "SumSquares",
+];
+
+pub const PIXEL_INTENSITY: &str = "PixelIntensity";
+pub const IHC_G_STATISTICS: [&str; 6] = ["min", "max", "mean", "variance", "skewness", "kurtosis"];
+pub const IHC_A_MAPS: [&str; 2] = ["Autocorrelation", PIXEL_INTENSITY];
+/// What IHC-A has beyond the statistics of IHC-G.
+pub const IHC_A_EXTRA_STATISTICS: [&str; 3] = ["n", "lognorm_shape", "lognorm_scale"];
+
+pub fn driver_column(gene: &str) -> String {
+    format!("{}_driver", gene.to_ascii_lowercase())
+}
+
+fn summaries(maps: &[&str], statistics: &[&str]) -> Vec<String> {
+    maps.iter().flat_map(|map| statistics.iter().map(move |statistic| format!("{map}_{statistic}"))).collect()
+}
+
+/// The 18 features that Vanguri 2022 calls IHC-A. The study's list is unpublished; this is our reading.
+pub fn ihc_a() -> Vec<String> {
+    summaries(&IHC_A_MAPS, &[&IHC_G_STATISTICS[..], &IHC_A_EXTRA_STATISTICS].concat())
+}
+
+/// The 150 features of IHC-G, likewise.
+pub fn ihc_g() -> Vec<String> {
+    summaries(&[&GLCM_FEATURES[..], &[PIXEL_INTENSITY]].concat(), &IHC_G_STATISTICS)
+}
+
+/// The service that computes a column, given in lower case. The table alone supplies any other.
+pub fn service_of(column: &str) -> Option<Service> {
+    let (prefix, rest) = column.split_once('_').unwrap_or((column, ""));
+    let is_map = GLCM_FEATURES.iter().chain([&PIXEL_INTENSITY]).any(|map| map.eq_ignore_ascii_case(prefix));
+    let is_statistic = rest.contains('*') || IHC_G_STATISTICS.contains(&rest) || IHC_A_EXTRA_STATISTICS.contains(&rest);
+    if prefix == "original" {
+        Some(Service::Radiology)
+    } else if is_map && is_statistic {
+        Some(Service::Pathology)
+    } else if rest == "driver" || ["tmb", "nonsynonymous_count"].contains(&column) {
+        Some(Service::Genomics)
+    } else if ["nlr", "dnlr"].contains(&column) || analyte::by_column(column).is_some() {
+        Some(Service::LabSeries)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,90 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Block, CaseFile, Result, refuse};
+
+/// The four feature services.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Service {
+    Radiology,
+    Pathology,
+    Genomics,
+    LabSeries,
+}
+
+impl Service {
+    pub const ALL: [Self; 4] = [Self::Radiology, Self::Pathology, Self::Genomics, Self::LabSeries];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Radiology => "radiology",
+            Self::Pathology => "pathology",
+            Self::Genomics => "genomics",
+            Self::LabSeries => "lab-series",
+        }
+    }
+
+    pub fn default_recipe(self) -> Recipe {
+        let name = match self {
+            Self::Radiology => "original-107",
+            Self::Pathology => "ihc-texture",
+            Self::Genomics => "tmb-drivers",
+            Self::LabSeries => "lab-series",
+        };
+        Recipe { name: name.to_owned(), settings: BTreeMap::new() }
+    }
+}
+
+impl fmt::Display for Service {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+/// How features are computed. A model records the recipes that it was trained with and asks for the same.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Recipe {
+    pub name: String,
+    pub settings: BTreeMap<String, String>,
+}
+
+impl Recipe {
+    pub fn with(mut self, setting: &str, value: impl ToString) -> Self {
+        self.settings.insert(setting.to_owned(), value.to_string());
+        self
+    }
+
+    /// Refuses another service's recipe, and any setting that would be ignored.
+    pub fn check(&self, service: Service, honoured: &[&str]) -> Result<()> {
+        let known = service.default_recipe().name;
+        if self.name != known {
+            refuse!("{service} has no recipe '{}'; it has '{known}'", self.name);
+        }
+        match self.settings.keys().find(|setting| !honoured.contains(&setting.as_str())) {
+            Some(setting) => refuse!("recipe '{known}' has no setting '{setting}'"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// One call to a feature service.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Extraction {
+    pub service: Service,
+    pub recipe: Recipe,
+    pub files: Vec<CaseFile>,
+}
+
+/// A feature service: synchronous, over local files, and blind to outcomes.
+pub trait Extractor: Send + Sync {
+    /// Raised whenever the same input would give another block, which retires cached blocks.
+    fn revision(&self) -> u32;
+
+    /// Checks that one file is readable and of the kind claimed, and says in a line what it holds.
+    fn inspect(&self, file: &CaseFile) -> Result<String>;
+
+    fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block>;
+}

@@ -1,0 +1,198 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::table::{self, Table};
+use crate::{Error, Result, Service, checked_text, refuse};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    Ct,
+    CtMask,
+    IhcSlide,
+    IhcMask,
+    HeSlide,
+    Mutations,
+    CopyNumber,
+    Fusions,
+    PanelMatrix,
+    Labs,
+    Assessments,
+}
+
+impl FileKind {
+    const NAMES: [(Self, &str); 11] = [
+        (Self::Ct, "ct"),
+        (Self::CtMask, "ct_mask"),
+        (Self::IhcSlide, "ihc_slide"),
+        (Self::IhcMask, "ihc_mask"),
+        (Self::HeSlide, "he_slide"),
+        (Self::Mutations, "mutations"),
+        (Self::CopyNumber, "copy_number"),
+        (Self::Fusions, "fusions"),
+        (Self::PanelMatrix, "panel_matrix"),
+        (Self::Labs, "labs"),
+        (Self::Assessments, "assessments"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].1
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(_, known)| *known == name).map(|(kind, _)| *kind)
+    }
+
+    /// The service that reads this kind. The other kinds are stored and listed as unused.
+    pub fn service(self) -> Option<Service> {
+        match self {
+            Self::Ct | Self::CtMask => Some(Service::Radiology),
+            Self::IhcSlide | Self::IhcMask => Some(Service::Pathology),
+            Self::Mutations | Self::CopyNumber | Self::Fusions | Self::PanelMatrix => Some(Service::Genomics),
+            Self::Labs => Some(Service::LabSeries),
+            Self::HeSlide | Self::Assessments => None,
+        }
+    }
+}
+
+impl fmt::Display for FileKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+impl FromStr for FileKind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::named(&table::key(text)).ok_or_else(|| {
+            let known = Self::NAMES.map(|(_, name)| name).join(", ");
+            Error::invalid(format!("'{text}' is not a kind of file; use one of {known}"))
+        })
+    }
+}
+
+impl TryFrom<String> for FileKind {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+/// What a file does not say about itself.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FileFacts {
+    /// When the scan or sample was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date: Option<NaiveDate>,
+    /// A slide's pixel size in micrometres.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mpp: Option<f64>,
+    /// The sequencing panel's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub panel: Option<String>,
+    /// The panel's coding size in megabases.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub panel_mb: Option<f64>,
+    /// Which sample of a many-sample file is this patient's tumour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tumour_sample: Option<String>,
+    /// The site of each label in a CT mask.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lesion_sites: Option<String>,
+    /// The scan or slide that a mask was drawn on: its `path` in a files table, its `id` over HTTP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub belongs_to: Option<String>,
+}
+
+impl FileFacts {
+    pub const NAMES: [&str; 7] = ["date", "mpp", "panel", "panel_mb", "tumour_sample", "lesion_sites", "belongs_to"];
+
+    /// Sets one fact from a table's cell, a query parameter or a flag.
+    pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
+        let within = |low: f64, high: f64, unit: &str| match table::parse_number(text)? {
+            number if (low..=high).contains(&number) => Ok(Some(number)),
+            number => refuse!("{number} is impossible; expected {low} to {high} {unit}"),
+        };
+        let word = || checked_text(text).map(Some);
+        match name {
+            "date" => table::parse_time(text).map(|time| self.date = Some(time.date())),
+            "mpp" => within(0.05, 20.0, "micrometres per pixel").map(|mpp| self.mpp = mpp),
+            // cBioPortal gives no TMB below 0.2 Mb; the largest exome kits are under 100.
+            "panel_mb" => within(0.2, 100.0, "megabases").map(|size| self.panel_mb = size),
+            "panel" => word().map(|panel| self.panel = panel),
+            "tumour_sample" => word().map(|sample| self.tumour_sample = sample),
+            "lesion_sites" => word().map(|sites| self.lesion_sites = sites),
+            "belongs_to" => word().map(|owner| self.belongs_to = owner),
+            _ => Err(Error::invalid(format!("not a fact about a file; use {}", Self::NAMES.join(", ")))),
+        }
+        .map_err(|error| error.at(name))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CaseFile {
+    pub kind: FileKind,
+    /// What its owner calls it: the path as written, or an upload's id.
+    pub name: String,
+    /// A local path for an extractor; a key in the object store while it crosses gRPC.
+    pub path: PathBuf,
+    /// The SHA-256 of a stored file.
+    pub digest: Option<String>,
+    pub facts: FileFacts,
+}
+
+impl CaseFile {
+    pub fn local(kind: FileKind, path: &Path) -> Self {
+        Self { kind, name: path.display().to_string(), path: path.into(), digest: None, facts: FileFacts::default() }
+    }
+
+    /// Runs a reader on the file and names the file in its error.
+    pub fn read<T>(&self, reader: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        reader(&self.path).map_err(|error| error.at(self))
+    }
+
+    /// Like [`read`](Self::read) for a table; see [`Table::read`].
+    pub fn read_table<T>(
+        &self,
+        expected: &str,
+        is_header: impl Fn(&[String]) -> bool,
+        reader: impl FnOnce(&Table) -> Result<T>,
+    ) -> Result<T> {
+        self.read(|path| reader(&Table::read(path, expected, is_header)?))
+    }
+}
+
+impl fmt::Display for CaseFile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} file {}", self.kind, self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_has_the_same_name_in_json_and_in_tables() {
+        for (kind, name) in FileKind::NAMES {
+            assert_eq!(kind.name(), name);
+            assert_eq!(serde_json::to_value(kind).unwrap(), name);
+        }
+        assert_eq!("CT Mask".parse(), Ok(FileKind::CtMask));
+    }
+
+    #[test]
+    fn impossible_facts_are_refused_by_name() {
+        let mut facts = FileFacts::default();
+        assert!(facts.set("mpp", "500").unwrap_err().message.starts_with("mpp: 500 is impossible"));
+        assert!(facts.set("date", "03/04/2024").unwrap_err().message.contains("day or month"));
+        assert_eq!(facts, FileFacts::default());
+    }
+}

@@ -1,0 +1,29 @@
+//! The words that every part of immunofuse shares: cases, files, feature blocks, predictions and errors, and the one
+//! reader of tables. It may not depend on tokio, tonic, sqlx or Candle.
+
+pub mod analyte;
+mod block;
+mod cancer_type;
+mod case;
+pub mod catalogue;
+mod clinical;
+pub mod cohort;
+mod error;
+mod extractor;
+mod file;
+mod outcome;
+mod prediction;
+pub mod table;
+
+pub use block::{Block, BlockRow, RowKey, Warning};
+pub use cancer_type::canonical_cancer_type;
+pub use case::{Case, checked_text};
+pub use clinical::{Clinical, Value};
+pub use error::{Error, ErrorKind, Result};
+pub use extractor::{Extraction, Extractor, Recipe, Service};
+pub use file::{CaseFile, FileFacts, FileKind};
+pub use outcome::{Outcome, Recorded};
+pub use prediction::{Interval, ModalityReport, ModelCard, Prediction, Validation};
+
+pub const DEFAULT_MODEL: &str = "nsclc";
+pub const RESEARCH_NOTICE: &str = "For research use. Not a certified medical device.";

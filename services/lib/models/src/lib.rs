@@ -1,0 +1,3 @@
+//! Every Candle model. No other crate depends on Candle, and this one knows nothing of cases or services.
+
+pub mod dyam;

@@ -1,0 +1,71 @@
+//! The greatest distances between mesh vertices. A farthest pair lies on the convex hull, and a hull vertex is the
+//! first or last on every line through it, which leaves few candidates to compare.
+
+use crate::Levels;
+
+/// In half voxels, so that edge midpoints are whole numbers.
+type Vertex = [u32; 3];
+
+pub struct Diameters {
+    pub in_space: f64,
+    /// Within one plane at right angles to x, y and z.
+    pub across: [f64; 3],
+}
+
+fn vertices(levels: &Levels) -> Vec<Vertex> {
+    let [width, height, _] = levels.size;
+    let mut vertices = Vec::new();
+    for span in &levels.spans {
+        let [x, y, z] = levels.position(span.start).map(|index| 2 * index as u32);
+        vertices.extend([[x - 1, y, z], [x + 2 * span.len() as u32 - 1, y, z]]);
+        for (neighbours, y, z) in [
+            (levels.before(span, width), y - 1, z),
+            (levels.after(span, width), y + 1, z),
+            (levels.before(span, width * height), y, z - 1),
+            (levels.after(span, width * height), y, z + 1),
+        ] {
+            vertices.extend((0..).zip(neighbours).filter(|(_, level)| **level == 0).map(|(at, _)| [x + 2 * at, y, z]));
+        }
+    }
+    vertices
+}
+
+/// Whether each vertex is the first or last on its line along `axis`.
+fn line_ends(vertices: &[Vertex], size: [usize; 3], axis: usize) -> Vec<bool> {
+    let (u, v) = ((axis + 1) % 3, (axis + 2) % 3);
+    let line = |vertex: &Vertex| vertex[u] as usize * 2 * size[v] + vertex[v] as usize;
+    let mut ends = vec![[u32::MAX, 0]; 4 * size[u] * size[v]];
+    for vertex in vertices {
+        let [first, last] = &mut ends[line(vertex)];
+        (*first, *last) = (vertex[axis].min(*first), vertex[axis].max(*last));
+    }
+    vertices.iter().map(|vertex| ends[line(vertex)].contains(&vertex[axis])).collect()
+}
+
+fn farthest(points: &[[f64; 3]]) -> f64 {
+    let squared = |a: &[f64; 3], b: &[f64; 3]| (a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2);
+    let from = |(place, a)| points[..place].iter().map(|b| squared(a, b)).fold(0.0, f64::max);
+    points.iter().enumerate().map(from).fold(0.0, f64::max).sqrt()
+}
+
+pub fn of(levels: &Levels, spacing_mm: [f64; 3]) -> Diameters {
+    let mut in_space = Vec::new();
+    let mut planes = levels.size.map(|size| vec![Vec::new(); 2 * size]);
+    let vertices = vertices(levels);
+    let is_end = [0, 1, 2].map(|axis| line_ends(&vertices, levels.size, axis));
+    for (index, vertex) in vertices.iter().enumerate() {
+        let point = [0, 1, 2].map(|axis| f64::from(vertex[axis]) * spacing_mm[axis] / 2.0);
+        for normal in 0..3 {
+            if is_end[(normal + 1) % 3][index] && is_end[(normal + 2) % 3][index] {
+                planes[normal][vertex[normal] as usize].push(point);
+            }
+        }
+        if is_end.iter().all(|along| along[index]) {
+            in_space.push(point);
+        }
+    }
+    Diameters {
+        in_space: farthest(&in_space),
+        across: planes.map(|planes| planes.iter().map(|plane| farthest(plane)).fold(0.0, f64::max)),
+    }
+}

@@ -1,0 +1,90 @@
+//! The one gRPC wrapper of the four feature services, with their cache.
+
+use std::sync::Arc;
+
+use immunofuse_domain::{CaseFile, Extractor, Result, Service, refuse};
+use immunofuse_proto::features_server::{Features, FeaturesServer};
+use immunofuse_proto::{Block, ExtractRequest, FileRef, Inspection, MAX_MESSAGE_BYTES, to_status};
+use prost::Message;
+use sha2::{Digest, Sha256};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status};
+use uuid::Uuid;
+
+use crate::{Compute, Store, grpc};
+
+struct FeatureService {
+    service: Service,
+    extractor: Arc<dyn Extractor>,
+    store: Store,
+    compute: Compute,
+}
+
+impl FeatureService {
+    /// Swaps each file's key for a local path, and gives the case that they all belong to.
+    fn localise(&self, files: &mut [CaseFile]) -> Result<Uuid> {
+        let mut cases = Vec::new();
+        for file in files {
+            if file.kind.service() != Some(self.service) {
+                refuse!("a {} file reached the {} service; check fusion's service URLs", file.kind, self.service);
+            }
+            let (case, path) = self.store.locate_file(&file.path)?;
+            file.path = path;
+            cases.push(case);
+        }
+        cases.dedup();
+        match cases[..] {
+            [case] => Ok(case),
+            _ => refuse!("an extraction needs the files of exactly one case"),
+        }
+    }
+
+    async fn inspect(&self, file: FileRef) -> Result<Inspection> {
+        let (mut files, extractor) = ([file.try_into()?], Arc::clone(&self.extractor));
+        self.localise(&mut files)?;
+        Ok(Inspection { summary: self.compute.run(move || extractor.inspect(&files[0])).await? })
+    }
+
+    async fn extract(&self, request: ExtractRequest) -> Result<Block> {
+        let digest =
+            Sha256::new().chain_update(self.extractor.revision().to_le_bytes()).chain_update(request.encode_to_vec());
+        let (recipe, mut files) = request.into_parts()?;
+        let case = self.localise(&mut files)?;
+        let key = Store::block_key(case, &hex::encode(digest.finalize()));
+        if let Some(block) = self.store.get(&key).await?.and_then(|cached| Block::decode(cached).ok()) {
+            return Ok(block);
+        }
+        let (extractor, inputs) = (Arc::clone(&self.extractor), files.clone());
+        let block = Block::from(self.compute.run(move || extractor.extract(&recipe, &inputs)).await?);
+        // The answer is good whether or not it can be cached, and the store has logged any failure.
+        self.store.put(&key, block.encode_to_vec()).await.ok();
+        // An erasure that ran meanwhile must not be undone by the cache.
+        if !files.iter().all(|file| file.path.exists()) {
+            self.store.erase_blocks(case).await.ok();
+        }
+        Ok(block)
+    }
+}
+
+#[tonic::async_trait]
+impl Features for FeatureService {
+    async fn inspect(&self, request: Request<FileRef>) -> Result<Response<Inspection>, Status> {
+        self.inspect(request.into_inner()).await.map(Response::new).map_err(to_status)
+    }
+
+    async fn extract(&self, request: Request<ExtractRequest>) -> Result<Response<Block>, Status> {
+        self.extract(request.into_inner()).await.map(Response::new).map_err(to_status)
+    }
+}
+
+pub async fn serve(
+    listener: TcpListener,
+    service: Service,
+    extractor: Arc<dyn Extractor>,
+    store: Store,
+    shutdown: CancellationToken,
+) -> Result<()> {
+    let server = FeaturesServer::new(FeatureService { service, extractor, store, compute: Compute::default() });
+    grpc::serve(listener, server.max_encoding_message_size(MAX_MESSAGE_BYTES), shutdown).await
+}

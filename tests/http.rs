@@ -1,0 +1,177 @@
+use std::io::{BufRead, Write};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn the_first_start_prints_a_key_and_a_request_that_scores_the_example() {
+    let data = tempfile::Builder::new().prefix("it's a folder").tempdir().unwrap();
+    let mut server = Server::start_in(data, |command| _ = command.env_remove("IMMUNOFUSE_ADMIN_KEY"));
+    let lines = (&mut server.process.output).lines().map(Result::unwrap);
+    let script: Vec<String> =
+        lines.skip_while(|line| !line.starts_with("KEY=")).take_while(|line| !line.is_empty()).collect();
+    let output = Command::new("sh").args(["-c", &script.join("\n")]).env("no_proxy", "*").output().unwrap();
+    let prediction: Value =
+        serde_json::from_str(String::from_utf8(output.stdout).unwrap().lines().last().unwrap()).unwrap();
+    let expected = run_json(&["predict", &repository("examples/patient/cohort.csv")]);
+    assert!(prediction["response_probability"].is_f64());
+    assert_eq!(prediction["response_probability"], expected[0]["response_probability"]);
+
+    let key = script[0].trim_start_matches("KEY=").as_bytes();
+    let holds_key = |file: &std::path::PathBuf| {
+        std::fs::read(file).is_ok_and(|bytes| bytes.windows(key.len()).any(|part| part == key))
+    };
+    server.process.stop(nix::sys::signal::Signal::SIGTERM);
+    assert!(!files_under(server.data.path()).iter().any(holds_key));
+}
+
+#[test]
+fn keys_guard_everything_but_health_and_the_api_description() {
+    let Server { api, .. } = &Server::start();
+    let stranger = Api::new(&api.url, "guess");
+    assert_eq!(["/healthz", "/readyz"].map(|path| stranger.get(path).status), [200, 200]);
+    let document = stranger.get("/openapi.json").expect(200);
+    let mut guarded = 0;
+    for (path, methods) in document["paths"].as_object().unwrap().iter().filter(|(path, _)| path.starts_with("/v1/")) {
+        for method in methods.as_object().unwrap().keys() {
+            stranger
+                .send(&method.to_uppercase(), &path.replace(['{', '}'], ""), &[], ())
+                .refused(401, "unknown or revoked");
+            guarded += 1;
+        }
+    }
+    assert_eq!(guarded, 11);
+
+    let issued = api.post("/v1/keys", &json!({"name": "portal"})).expect(201);
+    let portal = Api::new(&api.url, issued["key"].as_str().unwrap());
+    assert_eq!(portal.get("/v1/models").expect(200)[0]["name"], "nsclc");
+    portal.post("/v1/keys", &json!({"name": "mine"})).refused(403, "admin");
+    assert!(!api.get("/v1/keys").expect(200).to_string().contains(&portal.key));
+    api.delete(&format!("/v1/keys/{}", issued["id"].as_str().unwrap())).expect(204);
+    portal.get("/v1/models").refused(401, "revoked");
+}
+
+#[test]
+fn bad_requests_name_their_cause() {
+    let Server { api, .. } = &Server::start();
+    for (case, cause) in [
+        (json!({"clinical": {"pdl1_tps": 140}}), "pdl1_tps: 140 is impossible"),
+        (json!({"clinical": {"albumin_g_dl": 38}}), "38 g/dL is impossible"),
+        (json!({"clinical": {"cancer_type": "Melanoma"}}), "belongs beside"),
+        (json!({"clinical": {"tmb": [1]}}), "a fact is a number"),
+        (json!({"pdl1_tps": 60}), "unknown field `pdl1_tps`"),
+        (json!({"index_date": "03/04/2024"}), "day or month"),
+        (json!({"case_id": "a\0b"}), "control character"),
+    ] {
+        api.post("/v1/cases", &case).refused(422, cause);
+    }
+    api.send("POST", "/v1/cases", &[], "{").refused(400, "EOF");
+    api.send("POST", "/v1/cases", &[], " ".repeat((1 << 20) + 1)).refused(413, "limit");
+    api.get("/v1/cases/7").refused(400, "UUID");
+    api.get("/v1/nothing").refused(404, "openapi.json");
+    api.get("/v1/cases").refused(405, "openapi.json");
+
+    let empty = api.create_case(&json!({"case_id": "'; DROP TABLE cases; --", "clinical": {"height": 180}}));
+    api.post("/v1/cases", &json!({"case_id": "'; DROP TABLE cases; --"})).refused(409, &empty);
+    api.post(&format!("{empty}/predictions"), &json!({"model": "../cases"})).refused(422, "there is no model");
+    let melanoma = api.create_case(&json!({"cancer_type": "melanoma", "clinical": {"tmb": 9}}));
+    for (case, cause) in [(empty, "no input that this model can use"), (melanoma, "is for NSCLC")] {
+        let prediction = api.predict(&case, "nsclc");
+        assert_eq!((&prediction["status"], &prediction["response_probability"]), (&json!("failed"), &Value::Null));
+        assert!(prediction["error"]["detail"].as_str().unwrap().contains(cause), "{prediction}");
+    }
+}
+
+#[test]
+fn a_bad_upload_is_refused_and_nothing_stored_is_lost() {
+    let Server { api, data, .. } = &Server::start();
+    let case = api.create_example();
+    let score = api.predict(&case, "nsclc")["score"].clone();
+    let uploads =
+        || files_under(&data.path().join("store")).iter().filter(|file| text(file).contains("/files/")).count();
+    let before = api.get(&case).expect(200);
+
+    let half = |name: &str| {
+        let bytes = std::fs::read(example(name)).unwrap();
+        save(data.path(), name, &bytes[..bytes.len() / 2])
+    };
+    for (query, file, cause) in [
+        ("kind=ct", half("ct.nii.gz"), "truncated"),
+        ("kind=ihc_slide&mpp=0.5", half("ihc_slide.jpg"), "truncated"),
+        ("kind=ct", example("labs.csv"), "is not NIfTI"),
+        ("kind=ct", example("ct_mask.nii.gz"), "it may be a mask"),
+        ("kind=ct_mask", example("ct.nii.gz"), "a mask has 0 outside"),
+        ("kind=ihc_slide", example("ihc_slide.jpg"), "pixel size"),
+        ("kind=mutations", example("labs.csv"), "expected a MAF"),
+        ("kind=labs", example("ct.nii.gz"), "binary data"),
+        ("kind=labs", save(data.path(), "labs", "time,analyte,value,unit\n2024-03-04,albumin,38,g/dL\n"), "impossible"),
+        ("kind=labs", save(data.path(), "empty", ""), "no body"),
+    ] {
+        api.upload(&case, query, &file).refused(422, cause);
+    }
+    for (query, cause) in [("kind=mri", "not a kind of file"), ("kind=ct&colour=red", "colour"), ("", "?kind=ct")] {
+        api.send("POST", &format!("{case}/files?{query}"), &[], "x").refused(422, cause);
+    }
+
+    let start_upload = |length: u64| {
+        let mut stream = std::net::TcpStream::connect(api.url.trim_start_matches("http://")).unwrap();
+        let head = format!(
+            "POST {case}/files?kind=labs HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN_KEY}\r\nContent-Length: {length}\r\n\r\ntime"
+        );
+        stream.write_all(head.as_bytes()).unwrap();
+        stream
+    };
+    drop(start_upload(1_000));
+    assert!(std::io::BufReader::new(start_upload(1 << 40)).lines().next().unwrap().unwrap().contains("413"));
+
+    assert_eq!((api.get(&case).expect(200), uploads()), (before, 6));
+    assert_eq!(api.predict(&case, "nsclc")["score"], score);
+}
+
+#[test]
+fn every_post_is_idempotent_even_when_retries_race() {
+    let Server { api, .. } = &Server::start();
+    let raced = |path: &str, body: &str| {
+        let send =
+            || api.send("POST", path, &[("Idempotency-Key", path)], body).body["id"].as_str().unwrap().to_owned();
+        let mut ids: Vec<String> =
+            std::thread::scope(|scope| [(); 6].map(|()| scope.spawn(send)).map(|sent| sent.join().unwrap()).into());
+        ids.dedup();
+        assert_eq!(ids.len(), 1, "{path}");
+        ids.remove(0)
+    };
+    let case = format!("/v1/cases/{}", raced("/v1/cases", r#"{"case_id": "A", "clinical": {"tmb": 9}}"#));
+    raced(&format!("{case}/files?kind=labs"), "time,albumin_g_dl\n2024-03-04,4\n");
+    raced(&format!("{case}/predictions"), "{}");
+    raced("/v1/keys", r#"{"name": "portal"}"#);
+    let stored = api.get(&case).expect(200);
+    assert_eq!(["files", "predictions"].map(|list| stored[list].as_array().unwrap().len()), [1, 1]);
+    api.send("POST", "/v1/cases", &[("Idempotency-Key", "/v1/cases")], r#"{"case_id": "B"}"#)
+        .refused(422, "different request");
+}
+
+#[test]
+fn erasure_reaches_files_features_and_predictions_of_that_case_only() {
+    let Server { api, data, .. } = &Server::start();
+    let (erased, kept) = (api.create_example(), api.create_example());
+    let prediction = format!("/v1/predictions/{}", api.predict(&erased, "nsclc")["id"].as_str().unwrap());
+    let stored = |case: &str| files_under(&data.path().join(case.replace("/v1", "store"))).len();
+    // Six uploads, and the cached genomics and lab blocks.
+    assert_eq!((stored(&erased), stored(&kept)), (8, 6));
+
+    let labs = api.get(&erased).expect(200)["files"][5]["id"].as_str().unwrap().to_owned();
+    api.delete(&format!("{kept}/files/{labs}")).refused(404, "no such file");
+    api.delete(&format!("{erased}/files/{labs}")).expect(204);
+    assert_eq!(stored(&erased), 5);
+    assert!(
+        api.predict(&erased, "nsclc")["inputs"]["dnlr"].is_null() && api.result(&prediction)["inputs"]["dnlr"].is_f64()
+    );
+
+    api.delete(&erased).expect(204);
+    api.get(&erased).refused(404, "no such case");
+    api.get(&prediction).refused(404, "no such prediction");
+    assert_eq!((stored(&erased), stored(&kept)), (0, 6));
+    assert_eq!(api.predict(&kept, "nsclc")["status"], "succeeded");
+}

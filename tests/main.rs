@@ -1,0 +1,10 @@
+//! The product through its command line and HTTP, with real processes, gRPC and Postgres. It is one target because
+//! each one costs a link.
+
+mod command_line;
+mod durability;
+mod http;
+mod reference;
+mod six_processes;
+mod slow;
+mod support;

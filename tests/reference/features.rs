@@ -1,0 +1,167 @@
+use super::{draw_mask, shared};
+use crate::support::*;
+
+const STAINS: &str = "0.727173,0.636777,0.256386,0.362691,0.522547,0.771621";
+
+#[track_caller]
+fn assert_within(ours: f64, expected: f64, relative: f64, name: &str) {
+    // The floor is for values that are zero but for rounding, such as an entropy of -3e-16.
+    assert!((ours - expected).abs() <= relative * expected.abs() + 1e-12, "{name}: {ours} for {expected}");
+}
+
+fn ihc(slide: &str, options: &[&str]) -> Row {
+    rows(&run(&[&["features", "ihc", slide], options].concat())).remove(0)
+}
+
+fn reference_crop() -> Row {
+    let [slide, mask] = ["rgb", "mask"].map(|name| shared(&format!("pathology/reference/ihc_crop_{name}.png")));
+    ihc(&slide, &["--mask", &mask, "--mpp", "0.5026", "--stains", STAINS])
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn the_107_features_match_pyradiomics_on_four_lesions() {
+    let mut compared = 0;
+    for (case, extension) in [("cancerdata_pat2", "nrrd"), ("4dlung_113", "mha"), ("lung1_001", "nii.gz")] {
+        let file = |name: &str| shared(&format!("radiology/cases/{case}/{name}"));
+        for lesion in
+            rows(&run(&["features", "ct", &file(&format!("image.{extension}")), &file(&format!("mask.{extension}"))]))
+        {
+            for expected in read_rows(&file("original_107.csv")) {
+                let name = &expected["feature"];
+                assert_within(
+                    number(&lesion, name),
+                    number(&expected, &format!("label_{}", lesion["label"])),
+                    1e-6,
+                    name,
+                );
+                compared += 1;
+            }
+        }
+    }
+    assert_eq!(compared, 4 * 107);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_ihc_summary_matches_pyradiomics() {
+    let summaries = read_rows(&shared("pathology/reference/ihc_crop_glcm_summary.csv"));
+    let ours = reference_crop();
+    assert_eq!(ours.len(), 156);
+    for column in ours.keys() {
+        let (map, statistic) = column.split_once('_').unwrap();
+        let expected = summaries.iter().find(|row| row["map"] == map && row["pixels_kept"] == "all").unwrap();
+        assert_within(number(&ours, column), number(expected, statistic), 1e-6, column);
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn the_jpeg_2000_slide_gives_the_texture_of_openslides_crop() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, crop) = (
+        text(folder.path().join("mask.png")),
+        image::open(shared("pathology/reference/ihc_crop_mask.png")).unwrap().into_luma8(),
+    );
+    draw_mask(&path, 1, |x, y| {
+        crop.get_pixel_checked(x.wrapping_sub(5_270), y.wrapping_sub(6_660)).is_some_and(|pixel| pixel[0] > 0)
+    });
+    let (ours, expected) = (
+        ihc(&shared("pathology/slides/ihc_dab_j2k_33003.svs"), &["--mask", &path, "--stains", STAINS]),
+        reference_crop(),
+    );
+    assert_eq!(ours["PixelIntensity_n"], "14158");
+    // The two decoders differ by 0.4 grey levels on average.
+    for column in ["PixelIntensity_mean", "Autocorrelation_mean", "Contrast_mean", "JointEntropy_mean"] {
+        assert_within(number(&ours, column), number(&expected, column), 0.03, column);
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn rgb_jpeg_ycbcr_jpeg_and_rgb_jpeg_2000_agree_on_one_region() {
+    let folder = tempfile::tempdir().unwrap();
+    let mask = |name: &str, [width, height]: [u32; 2], [left, top]: [u32; 2]| {
+        let pixel =
+            |x: u32, y: u32| image::Luma([u8::from((left..left + 640).contains(&x) && (top..top + 640).contains(&y))]);
+        image::GrayImage::from_fn(width, height, pixel).save(folder.path().join(name)).unwrap();
+        text(folder.path().join(name))
+    };
+    let mean = |slide: &str, mask: &str| {
+        number(
+            &ihc(&shared(&format!("pathology/slides/{slide}")), &["--mask", mask, "--mpp", "0.499"]),
+            "PixelIntensity_mean",
+        )
+    };
+    let original = mean("CMU-1-Small-Region.svs", &mask("region.png", [2_220, 2_967], [897, 1_794]));
+    // The copies are lossy. A wrong colour space would move the mean by far more.
+    for copy in ["reencoded_pyramid_ycbcr.tif", "reencoded_j2k_33005_no_mpp.svs"] {
+        assert_within(mean(copy, &mask("all.png", [640, 640], [0, 0])), original, 0.03, copy);
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_stained_core_outscores_a_negative_one_and_damaged_slides_are_refused() {
+    let mean = |core: &str| {
+        number(
+            &ihc(&shared(&format!("pathology/ihc/pdl1_sp142_core_{core}.jpg")), &["--mpp", "0.5"]),
+            "PixelIntensity_mean",
+        )
+    };
+    assert!(mean("002") > mean("005"));
+
+    let (folder, slide) =
+        (tempfile::tempdir().unwrap(), std::fs::read(shared("pathology/slides/ihc_dab_j2k_33003.svs")).unwrap());
+    for length in [100, slide.len() / 2, slide.len() - 2_000] {
+        assert!(refusal(&["features", "ihc", &save(folder.path(), "cut.svs", &slide[..length])]).contains("truncated"));
+    }
+    assert!(
+        refusal(&["features", "ihc", &shared("pathology/slides/reencoded_j2k_33005_no_mpp.svs")]).contains("--mpp")
+    );
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn tmb_matches_cbioportal_for_247_samples_and_drivers_match_the_study() {
+    let files = ["mutations", "cna", "sv", "gene_panel_matrix"]
+        .map(|name| shared(&format!("cohorts/msk_mind/cbioportal/data_{name}.txt")));
+    let ours = rows(&run(&["features", "genomics", &files[0], &files[1], &files[2], &files[3]]));
+    let sample = |id: &str| ours.iter().find(|row| row["sample_id"] == id).unwrap();
+    let expected = read_rows(&shared("cohorts/msk_mind/expected_tmb.tsv"));
+    assert_eq!((ours.len(), expected.len()), (247, 247));
+    for row in &expected {
+        assert_eq!(sample(&row["SAMPLE_ID"])["nonsynonymous_count"], row["NONSYNONYMOUS"]);
+        assert_within(
+            number(sample(&row["SAMPLE_ID"]), "tmb"),
+            number(row, "TMB_NONSYNONYMOUS_PUBLISHED"),
+            1e-8,
+            "tmb",
+        );
+    }
+
+    let (mut marked, mut differences) = (0, Vec::new());
+    for patient in read_rows(&shared("cohorts/msk_mind/patients.csv")) {
+        for (column, flag) in patient.iter().filter(|(column, _)| column.ends_with("_driver")) {
+            marked += usize::from(flag == "1");
+            let ours = &sample(&patient["sample_id"])[column];
+            differences.extend((ours != flag).then(|| format!("{column}={ours}")));
+        }
+    }
+    // An EML4-ALK fusion and a MET exon 14 deletion that the study left unmarked, a ROS1 inversion that cannot be
+    // judged, and two STK11 missense calls on which hotspots and OncoKB disagree.
+    differences.sort();
+    assert_eq!(
+        (marked, differences.join(" ").as_str()),
+        (120, "alk_driver=1 met_driver=1 ros1_driver= stk11_driver=0 stk11_driver=1")
+    );
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn other_peoples_mafs_are_counted_as_a_plain_parser_counts_them() {
+    for (file, expected) in [("vcf2maf_grch38.maf", 20.0), ("vcf2maf_grch37.maf", 16.0), ("sparse_columns.maf", 16.0)] {
+        let samples = rows(&run(&["features", "genomics", &shared(&format!("genomics/{file}")), "--panel", "WES"]));
+        assert_eq!(samples.iter().map(|row| number(row, "nonsynonymous_count")).sum::<f64>(), expected, "{file}");
+    }
+}
