@@ -30,7 +30,8 @@ fn each_kind_of_file_gives_its_documented_columns() {
 
     let ihc =
         run_json(&["features", "ihc", &example("ihc_slide.jpg"), "--mask", &example("ihc_mask.png"), "--mpp", "0.5"]);
-    assert!((ihc[0]["PixelIntensity_n"].as_f64().unwrap() / (std::f64::consts::PI * 135.0 * 135.0) - 1.0).abs() < 1e-3);
+    let masked = image::open(example("ihc_mask.png")).unwrap().into_luma8().iter().filter(|pixel| **pixel > 0).count();
+    assert_eq!(ihc[0]["PixelIntensity_n"], masked as f64);
 
     let maf = std::fs::read_to_string(example("mutations.maf")).unwrap();
     let genomics = rows(&run(&["features", "genomics", &example("mutations.maf"), "--panel-mb", "2"])).remove(0);
@@ -87,7 +88,7 @@ fn a_baseline_score_ignores_labs_from_before_the_window_and_after_the_first_dose
 #[test]
 fn a_bad_row_names_its_cause_and_spoils_no_other() {
     let folder = tempfile::tempdir().unwrap();
-    save(folder.path(), "cut.maf", &std::fs::read(example("mutations.maf")).unwrap()[..100]);
+    save(folder.path(), "cut.maf", &std::fs::read(example("mutations.maf")).unwrap()[..90]);
     let cohort = "case_id,pdl1_tps,albumin_g_dl,mutations\n=1+1,60,3.8,\nB,140,,\nC,,38,\nD,,,\nE,60,,cut.maf\nF,60,,gone.maf\nG,60,3.8,\n";
     let scored = rows(&run(&["predict", &save(folder.path(), "cohort.csv", cohort)]));
     let causes = [

@@ -13,6 +13,10 @@ use std::sync::Arc;
 use clap::{Parser, Subcommand};
 use immunofuse_domain::{Extractor, RESEARCH_NOTICE, Service};
 
+/// Candle allocates for every operation, and glibc hands that memory back to the kernel between training steps.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Predicts response to immune checkpoint inhibitors from CT, slides, sequencing, blood tests and clinical facts.
 #[derive(Parser)]
 #[command(version, after_help = RESEARCH_NOTICE)]

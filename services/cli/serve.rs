@@ -109,7 +109,8 @@ async fn run_gateway(
         admin_key: variable("IMMUNOFUSE_ADMIN_KEY"),
         fusion_url,
     };
-    let gateway = Gateway::start(config, shutdown).await?;
+    let started = shutdown.run_until_cancelled(Gateway::start(config, shutdown.clone())).await;
+    let Some(gateway) = started.transpose()? else { return Ok(()) };
     let mut banner =
         format!("immunofuse is listening on {url}, with its data in {}\n", std::path::absolute(data_dir)?.display());
     if let Some(key) = &gateway.new_admin_key {

@@ -113,7 +113,7 @@ fn a_stained_core_outscores_a_negative_one_and_damaged_slides_are_refused() {
 
     let (folder, slide) =
         (tempfile::tempdir().unwrap(), std::fs::read(shared("pathology/slides/ihc_dab_j2k_33003.svs")).unwrap());
-    for length in [100, slide.len() / 2, slide.len() - 2_000] {
+    for length in [100, slide.len() / 2, 2_931_100] {
         assert!(refusal(&["features", "ihc", &save(folder.path(), "cut.svs", &slide[..length])]).contains("truncated"));
     }
     assert!(

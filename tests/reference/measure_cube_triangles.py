@@ -8,11 +8,10 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 from radiomics import cShape
 
 Triangle = tuple[int, int, int]
-Point = NDArray[np.float64]
+
 
 # Unequal and unrelated, so that two different cuts cannot have the same area by symmetry.
 SPACING = np.array([0.83, 1.31, 2.17])
@@ -60,12 +59,12 @@ def meshes(cube: int) -> Iterator[list[Triangle]]:
                 yield [triangle for part in parts for triangle in part]
 
 
-def area_and_volume(mesh: list[Triangle]) -> Point:
+def area_and_volume(mesh: list[Triangle]) -> tuple[float, float]:
     total = np.zeros(2)
     for triangle in mesh:
         a, b, c = (CORNERS[list(EDGES[edge])].mean(axis=0) * SPACING for edge in triangle)
         total += np.linalg.norm(np.cross(b - a, c - a)) / 2, a @ np.cross(b, c) / 6
-    return total
+    return total[0], total[1]
 
 
 def main() -> None:

@@ -120,7 +120,7 @@ pub async fn upload(
         // The database decides, because a commit can succeed and still be reported as failed.
         let kept = sqlx::query("SELECT id FROM files WHERE id = $1").bind(id).fetch_optional(&app.pool).await;
         if matches!(kept, Ok(None)) {
-            app.store.erase(case, Some(id)).await.ok();
+            app.store.discard(case, id).await.ok();
         }
         recorded
     };

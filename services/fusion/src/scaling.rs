@@ -28,11 +28,12 @@ impl Feature {
         if values.is_empty() {
             values.push(0.0);
         }
-        values.sort_by(f64::total_cmp);
-        let [min, lower, median, upper, max] = [0.0, 0.25, 0.5, 0.75, 1.0].map(|fraction| quantile(&values, fraction));
+        let (mean, [min, max]) =
+            (mean(&values), [f64::min, f64::max].map(|pick| values.iter().copied().fold(values[0], pick)));
+        let [lower, median, upper] = [0.25, 0.5, 0.75].map(|fraction| quantile(&mut values, fraction));
         // A range that is mere rounding would turn every other value into an enormous one.
         let spread = if upper - lower > 1e-9 * (max - min) { upper - lower } else { 1.0 };
-        Self { name: name.to_owned(), median, spread, mean: mean(&values), min, max }
+        Self { name: name.to_owned(), median, spread, mean, min, max }
     }
 
     /// A value beyond the training range counts as the nearest that was seen, so the model never extrapolates.

@@ -17,8 +17,16 @@ pub fn is_header(keys: &[String]) -> bool {
 
 pub fn read(table: &Table, samples: &mut Samples) -> Result<()> {
     let gene = table.required(&GENE_COLUMNS)?;
-    let is_sample = |&column: &usize| column != gene && !ANNOTATION_COLUMNS.contains(&table.keys()[column].as_str());
-    let columns: Vec<usize> = (0..table.keys().len()).filter(is_sample).collect();
+    let is_remarks = |column: usize| {
+        let mut filled = table.rows().filter(|row| row.text(column).is_some()).peekable();
+        filled.peek().is_some() && filled.all(|row| row.number(column).is_err())
+    };
+    let is_annotation = |column: usize| column == gene || ANNOTATION_COLUMNS.contains(&table.keys()[column].as_str());
+    let columns: Vec<usize> =
+        (0..table.keys().len()).filter(|&column| !is_annotation(column) && !is_remarks(column)).collect();
+    if columns.is_empty() {
+        refuse!("has no column of discrete calls from -2 (deep deletion) to 2 (amplification)");
+    }
     // Per column: whether it has any value, and the driver genes.
     let mut found = vec![(false, Vec::new()); columns.len()];
     table.each_row(|row| {

@@ -1,8 +1,8 @@
 //! Structural variants as cBioPortal lays them out, or its older table with a `Fusion` column such as `EML4-ALK`.
 
+use immunofuse_domain::Result;
 use immunofuse_domain::catalogue::DRIVER_GENES;
 use immunofuse_domain::table::{self, Table};
-use immunofuse_domain::{Result, Warning};
 
 use crate::{SAMPLE_COLUMNS, Samples, drivers, has_any};
 
@@ -40,10 +40,7 @@ pub fn read(table: &Table, samples: &mut Samples) -> Result<()> {
                 sample.drivers[gene] = true;
             } else {
                 // The kinase domain survives only in the 3' partner, but not every laboratory writes that one second.
-                let message =
-                    format!("{symbol} is rearranged, as the first partner and with no known frame; check the report");
-                sample.warnings.push(Warning::new("undecided_driver", message));
-                sample.undecided[gene] = true;
+                sample.leave_undecided(gene, "is rearranged, as the first partner and with no known frame");
             }
         }
         Ok(())

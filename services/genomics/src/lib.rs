@@ -101,6 +101,14 @@ impl Extractor for Genomics {
         if samples.len() > 1 && samples.contains_key("") {
             refuse!("some rows name no sample while others do; give every file a Tumor_Sample_Barcode column");
         }
+        // Otherwise a MAF that spells its samples differently would give every listed sample a TMB of 0.
+        let mut mutated = samples.values().filter(|sample| sample.has_rows()).peekable();
+        if given(FileKind::PanelMatrix)
+            && mutated.peek().is_some()
+            && mutated.all(|sample| sample.listed_panel.is_none())
+        {
+            refuse!("no sample of the MAF is in the panel matrix; the two must use the same sample ids");
+        }
         let tested = sample::Tested {
             mutations: given(FileKind::Mutations),
             fusions: given(FileKind::Fusions),

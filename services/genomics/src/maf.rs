@@ -1,13 +1,18 @@
 //! Mutation Annotation Format.
 
-use immunofuse_domain::catalogue::DRIVER_GENES;
-use immunofuse_domain::table::{Row, Table};
-use immunofuse_domain::{Result, Warning, refuse};
+use std::collections::HashMap;
 
-use crate::drivers::{self, Class, Mutation};
+use immunofuse_domain::table::{Row, Table};
+use immunofuse_domain::{Result, refuse};
+
+use crate::drivers::{self, Class, Gene, Mutation};
 use crate::{SAMPLE_COLUMNS, Samples, has_any};
 
 pub const GENE_COLUMNS: [&str; 3] = ["hugo_symbol", "gene_symbol", "gene"];
+
+/// vcf2maf adds the second to calls that passed their caller, as a remark.
+const PASSED: [&str; 2] = ["PASS", "common_variant"];
+const MAX_INCIDENTAL_REPEATS: usize = 4;
 
 /// Each class, and whether it is one of the nine that cBioPortal counts for TMB.
 const CLASSES: [(&str, Class, bool); 23] = [
@@ -53,66 +58,111 @@ fn classify(text: &str) -> Result<(Class, bool)> {
     }
 }
 
-pub fn read(table: &Table, samples: &mut Samples) -> Result<()> {
-    let (gene, class) = (table.required(&GENE_COLUMNS)?, table.required(&["variant_classification"])?);
-    let (id, status, filter) =
-        (table.column(&SAMPLE_COLUMNS)?, table.column(&["mutation_status"])?, table.column(&["filter"])?);
-    let protein = table.column(&["hgvsp_short", "protein_change", "amino_acid_change", "hgvsp"])?;
-    let (build, chromosome) = (table.column(&["ncbi_build"])?, table.column(&["chromosome"])?);
-    let (start, end) = (table.column(&["start_position"])?, table.column(&["end_position"])?);
-    let alleles = [table.column(&["reference_allele"])?, table.column(&["tumor_seq_allele2"])?];
-    let (coding, transcript) = (table.column(&["hgvsc"])?, table.column(&["transcript_id"])?);
+struct Columns {
+    gene: usize,
+    class: usize,
+    sample: Option<usize>,
+    status: Option<usize>,
+    filter: Option<usize>,
+    protein: Option<usize>,
+    coding: Option<usize>,
+    transcript: Option<usize>,
+    build: Option<usize>,
+    start: Option<usize>,
+    end: Option<usize>,
+    /// With gene, start and end, these tell one variant from another.
+    chromosome_and_alleles: [Option<usize>; 3],
+}
 
-    let judge = |row: Row, gene, class| -> Result<Option<bool>> {
-        let span = row.number(start)?.zip(row.number(end)?).map(|(start, end)| (start as u64, end as u64));
+impl Columns {
+    fn find(table: &Table) -> Result<Self> {
+        let column = |name: &str| table.column(&[name]);
+        Ok(Self {
+            gene: table.required(&GENE_COLUMNS)?,
+            class: table.required(&["variant_classification"])?,
+            sample: table.column(&SAMPLE_COLUMNS)?,
+            status: column("mutation_status")?,
+            filter: column("filter")?,
+            protein: table.column(&["hgvsp_short", "protein_change", "amino_acid_change", "hgvsp"])?,
+            coding: column("hgvsc")?,
+            transcript: column("transcript_id")?,
+            build: column("ncbi_build")?,
+            start: column("start_position")?,
+            end: column("end_position")?,
+            chromosome_and_alleles: [column("chromosome")?, column("reference_allele")?, column("tumor_seq_allele2")?],
+        })
+    }
+
+    /// For a row in a driver gene: the gene, and whether the mutation is a driver if that can be told.
+    fn judge(&self, row: Row, class: Class) -> Result<Option<(Gene, Option<bool>)>> {
+        let Some(gene) = drivers::gene(row.raw(self.gene)) else { return Ok(None) };
         let mutation = Mutation {
             class,
-            protein: row.text(protein),
-            coding: row.text(coding),
-            transcript: row.text(transcript),
-            build: row.text(build),
-            span,
+            protein: row.text(self.protein),
+            coding: row.text(self.coding),
+            transcript: row.text(self.transcript),
+            build: row.text(self.build),
+            span: row.number(self.start)?.zip(row.number(self.end)?).map(|(start, end)| (start as u64, end as u64)),
         };
-        Ok(drivers::is_driver(gene, &mutation))
-    };
+        Ok(Some((gene, drivers::is_driver(gene, &mutation))))
+    }
+
+    /// `None` if the row has no place.
+    fn variant<'a>(&self, row: Row<'a>) -> Option<Variant<'a>> {
+        let [chromosome, reference, tumour] = self.chromosome_and_alleles;
+        let columns = [self.sample, Some(self.gene), chromosome, self.start, self.end, reference, tumour];
+        row.text(self.start).map(|_| columns.map(|column| row.text(column)))
+    }
+}
+
+type Variant<'a> = [Option<&'a str>; 7];
+
+pub fn read(table: &Table, samples: &mut Samples) -> Result<()> {
+    let columns = Columns::find(table)?;
+    let (mut transcripts, mut repeats) = (HashMap::new(), 0);
     table.each_row(|row| {
-        let sample = samples.entry(id.map_or("", |id| row.raw(id)).to_owned()).or_default();
-        let (class, counts) = classify(row.raw(class))?;
-        let driver = drivers::gene(row.raw(gene))
-            .map(|gene| judge(row, gene, class).map(|verdict| (gene, verdict)))
-            .transpose()?;
-        // cBioPortal lists a CDKN2A variant for each of the gene's products, and its published TMB counts every row.
-        let place = row.text(start).filter(|_| !row.raw(gene).starts_with("CDKN2A")).map(|_| {
-            [chromosome, start, end, alleles[0], alleles[1]]
-                .map(|column| column.map_or("", |column| row.raw(column)))
-                .join(" ")
-        });
+        let sample = samples.entry(columns.sample.map_or("", |id| row.raw(id)).to_owned()).or_default();
+        let (class, counts) = classify(row.raw(columns.class))?;
+        let (driver, filter) = (columns.judge(row, class)?, row.text(columns.filter).unwrap_or(PASSED[0]));
         sample.new_rows += 1;
-        if row.text(status).is_some_and(|status| status.eq_ignore_ascii_case("germline")) {
-            sample.germline += 1;
-        } else if row.text(filter).is_some_and(|filter| !filter.eq_ignore_ascii_case("pass")) {
-            sample.filtered += 1;
-            if let Some((gene, Some(true))) = driver {
-                let message = format!("a driver mutation in {} failed FILTER and was not counted", DRIVER_GENES[gene]);
-                sample.warnings.push(Warning::new("filtered_driver", message));
-                sample.undecided[gene] = true;
+        if row.text(columns.status).is_some_and(|status| status.eq_ignore_ascii_case("germline")) {
+            sample.note("left out as germline");
+            return Ok(());
+        }
+        let passed = filter.split([';', ',']).all(|tag| PASSED.iter().any(|passed| tag.eq_ignore_ascii_case(passed)));
+        match driver {
+            Some((gene, Some(true))) if passed => sample.drivers[gene] = true,
+            Some((gene, Some(true))) => sample.leave_undecided(gene, "has a driver mutation that failed FILTER"),
+            Some((gene, None)) if passed => {
+                sample.leave_undecided(gene, "has a mutation with no readable protein change")
             }
-        } else {
-            match driver {
-                Some((gene, Some(verdict))) => sample.drivers[gene] |= verdict,
-                Some((gene, None)) => {
-                    let message = format!("a mutation in {} has no readable protein change", DRIVER_GENES[gene]);
-                    sample.warnings.push(Warning::new("undecided_driver", message));
-                    sample.undecided[gene] = true;
+            _ => {}
+        }
+        if !passed {
+            sample.note("left out for failing FILTER");
+        } else if counts {
+            let transcript = row.text(columns.transcript);
+            let first_seen =
+                |variant| (transcripts.contains_key(&variant), *transcripts.entry(variant).or_insert(transcript));
+            match columns.variant(row).map(first_seen) {
+                Some((_, first)) if first != transcript => {
+                    sample.note("left out as the same variant on another transcript");
+                    return Ok(());
                 }
-                None => {}
+                // cBioPortal lists a CDKN2A variant up to three times, and its published TMB counts every row.
+                Some((true, _)) => {
+                    repeats += 1;
+                    sample.note("counted although repeated, as cBioPortal counts them");
+                }
+                _ if filter.contains(PASSED[1]) => sample.note("counted although common in the population"),
+                _ => {}
             }
-            // A variant listed once per transcript is one mutation.
-            match counts && place.is_some_and(|place| !sample.seen.insert(place)) {
-                true => sample.repeated += 1,
-                false => sample.nonsynonymous += u32::from(counts),
-            }
+            sample.nonsynonymous += 1;
         }
         Ok(())
-    })
+    })?;
+    if repeats > MAX_INCIDENTAL_REPEATS.max(transcripts.len() / 4) {
+        refuse!("repeats {repeats} of its mutations, which would overstate TMB; remove the duplicate rows");
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! What the files say about one sample, and the features that follow from it.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use immunofuse_domain::catalogue::DRIVER_GENES;
 use immunofuse_domain::{BlockRow, Result, RowKey, Warning, refuse};
@@ -13,15 +13,12 @@ pub struct Sample {
     /// Rows in the MAF being read, and which file held the sample's rows.
     pub new_rows: usize,
     maf: Option<usize>,
-    /// Places and alleles already counted.
-    pub seen: HashSet<String>,
     pub nonsynonymous: u32,
-    pub germline: u32,
-    pub filtered: u32,
-    pub repeated: u32,
+    /// How many MAF rows each remark applies to.
+    remarks: BTreeMap<&'static str, u32>,
     pub drivers: [bool; DRIVER_GENES.len()],
     /// Genes with a mutation that could not be judged.
-    pub undecided: [bool; DRIVER_GENES.len()],
+    undecided: [bool; DRIVER_GENES.len()],
     pub copy_number_tested: bool,
     /// From a panel matrix, where `None` inside means listed but not sequenced.
     pub listed_panel: Option<Option<String>>,
@@ -38,6 +35,22 @@ pub struct Tested {
 }
 
 impl Sample {
+    pub fn has_rows(&self) -> bool {
+        self.maf.is_some()
+    }
+
+    pub fn note(&mut self, remark: &'static str) {
+        *self.remarks.entry(remark).or_default() += 1;
+    }
+
+    /// The gene's flag will be empty, and not 0, unless something else shows a driver.
+    pub fn leave_undecided(&mut self, gene: Gene, finding: &str) {
+        if !std::mem::replace(&mut self.undecided[gene], true) {
+            let message = format!("{} {finding}; check the laboratory's report", DRIVER_GENES[gene]);
+            self.warnings.push(Warning::new("undecided_driver", message));
+        }
+    }
+
     /// Two MAFs for one sample may be two biopsies or two callers, and their sum would overstate TMB.
     pub fn finish_file(&mut self, file: usize) -> Result<()> {
         if std::mem::take(&mut self.new_rows) > 0 && self.maf.replace(file).is_some() {
@@ -60,9 +73,8 @@ impl Sample {
         let megabases = stated.megabases.or(known_size).filter(|_| sequenced);
 
         let mut warn = |code: &str, message: String| self.warnings.push(Warning::new(code, message));
-        let dropped = [(self.germline, "germline"), (self.filtered, "failed FILTER"), (self.repeated, "repeated")];
-        for (count, reason) in dropped.into_iter().filter(|(count, _)| *count > 0) {
-            warn("dropped", format!("{count} mutation row(s) left out: {reason}"));
+        for (remark, count) in &self.remarks {
+            warn("mutation_rows", format!("{count} mutation row(s) {remark}"));
         }
         if !sequenced {
             warn(
@@ -75,6 +87,9 @@ impl Sample {
             let remedy = format!("give panel ({}) or panel_mb", panel::known_names());
             warn("no_panel", format!("{panel}, so there is no TMB and no gene counts as wild type; {remedy}"));
         } else {
+            if self.maf.is_none() {
+                warn("no_mutations", "the MAF has no row for this sequenced sample, so its TMB is 0".into());
+            }
             if known_size.is_none() {
                 warn("genes_assumed", "the panel's genes are unknown; it is taken to cover the driver genes".into());
             }

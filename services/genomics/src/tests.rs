@@ -18,9 +18,9 @@ fn extract(texts: &[&str], panel: Option<&str>) -> Result<Block> {
 }
 
 #[test]
-fn tmb_counts_nine_classes_once_and_a_listed_sample_without_rows_is_zero() {
+fn tmb_counts_nine_classes_and_a_listed_sample_without_rows_is_zero() {
     let maf = format!(
-        "{MAF}TP53,Missense_Mutation,A,p.R248Q,10,10,PASS\nTP53,Missense_Mutation,A,p.R209Q,10,10,PASS\n\
+        "{MAF}TP53,Missense_Mutation,A,p.R248Q,10,10,PASS\n\
          NF1,splice region,A,,20,20,.\nNF1,Silent,A,,30,30,PASS\nNF1,Translation_Start_Site,A,,40,40,PASS\n\
          ATM,Nonsense_Mutation,A,,50,50,weak_evidence\n"
     );
@@ -28,6 +28,15 @@ fn tmb_counts_nine_classes_once_and_a_listed_sample_without_rows_is_zero() {
     assert_eq!([0, 1, 2].map(|row| block.value(row, "tmb")), [Some(2.0 / 0.901587), Some(0.0), None]);
     assert_eq!([0, 1, 2].map(|row| block.value(row, "egfr_driver")), [Some(0.0), Some(0.0), None]);
     assert_eq!(block.rows[1].key, RowKey::Sample { id: "B".into(), panel: Some("IMPACT468".into()) });
+}
+
+#[test]
+fn a_variant_listed_per_transcript_counts_once() {
+    let maf = "Hugo_Symbol,Variant_Classification,Start_Position,Transcript_ID\n\
+        TP53,Missense_Mutation,10,T1\nTP53,Missense_Mutation,10,T2\nTP53,Missense_Mutation,11,T2";
+    let block = extract(&[maf], Some("WES")).unwrap();
+    assert_eq!(block.value(0, "nonsynonymous_count"), Some(2.0));
+    assert!(block.rows[0].warnings[0].message.contains("another transcript"));
 }
 
 #[test]
@@ -53,7 +62,7 @@ fn the_driver_rule_reads_class_codon_and_place() {
 
 #[test]
 fn copy_number_and_fusions_add_drivers() {
-    let copies = "Hugo_Symbol\tEntrez_Gene_Id\tA\nERBB2\t2064\t2\nKEAP1\t9817\t-2\nKRAS\t3845\t-2\n";
+    let copies = "Hugo_Symbol\tEntrez_Gene_Id\tA\tRemarks\nERBB2\t2064\t2\tFISH\nKEAP1\t9817\t-2\t\nKRAS\t3845\t-2\t\n";
     let fusions = "Sample_Id,Site1_Hugo_Symbol,Site2_Hugo_Symbol\nA,EML4,ALK\nA,RET,RET\nA,ROS1,EYS\n";
     let block = extract(&[MAF, copies, fusions], Some("IMPACT410")).unwrap();
     let flags = ["erbb2", "keap1", "kras", "alk", "ret", "ros1"].map(|gene| block.value(0, &format!("{gene}_driver")));
@@ -73,6 +82,8 @@ fn bad_files_are_refused_by_cause() {
     let maf = format!("{MAF}TP53,Missense_Mutation,A,p.R248Q,10,10,PASS\n");
     for (texts, cause) in [
         (vec![&maf[..], &maf], "two mutation files"),
+        (vec![&maf, "SAMPLE_ID,mutations\nA-T01,IMPACT468\n"], "the same sample ids"),
+        (vec![&maf.repeat(6)], "remove the duplicate rows"),
         (vec![&format!("{maf}KRAS,Missense_Mutation,A,p.G1")], "may be truncated"),
         (vec![&format!("{maf}KRAS,missense_variant,A,,,,\n")], "line 3: Variant_Classification 'missense_variant'"),
         (vec!["Hugo_Symbol,A\nEGFR,0.73\n"], "not a discrete call"),

@@ -37,7 +37,8 @@ impl Summary {
     }
 }
 
-/// A direction's features depend only on which pairs of levels it holds, and few such sets occur in a slide.
+/// A direction's features depend only on which pairs of levels it holds. Counted from the window's lowest level, few
+/// such sets occur in a slide.
 #[derive(Default)]
 pub struct Memory {
     places: FxHashMap<[u16; 6], u32>,
@@ -73,12 +74,13 @@ impl Memory {
         if self.features.len() > MAX_REMEMBERED {
             *self = Self::default();
         }
-        let levels = std::array::from_fn(|place| (window >> (place * LEVEL_BITS)) as u16 % (1 << LEVEL_BITS));
-        let places = DIRECTIONS.map(|direction| self.place_of(&levels, direction));
-        places
-            .iter()
-            .any(Option::is_some)
-            .then(|| glcm::averaged(places.iter().flatten().map(|&place| self.features[place])))
+        let levels: [u16; 9] = std::array::from_fn(|place| (window >> (place * LEVEL_BITS)) as u16 % (1 << LEVEL_BITS));
+        // Level 0, outside the mask, wraps around and so is never the lowest.
+        let shift = levels.iter().map(|level| level.wrapping_sub(1)).min()?;
+        let lowered = levels.map(|level| level.saturating_sub(shift));
+        let places = DIRECTIONS.map(|direction| self.place_of(&lowered, direction));
+        let directions = places.iter().flatten().map(|&place| &self.features[place]);
+        places.iter().any(Option::is_some).then(|| glcm::raised(glcm::averaged(directions), shift.into()))
     }
 }
 

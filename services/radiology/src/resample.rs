@@ -16,6 +16,7 @@ const POLE: f64 = -0.267_949_192_431_122_7;
 const REACH: usize = 26;
 /// A box of 400 mm a side, larger than a chest.
 const MAX_BOX_VOXELS: usize = 64_000_000;
+const MAX_BOX_SIDE: usize = 2_000;
 /// Above the spline's rounding error. Without it, a sample that falls on a voxel of 58 could be truncated to 57.
 const WHOLE_NUMBER_TOLERANCE: f64 = 1e-9;
 
@@ -137,7 +138,9 @@ pub fn to_one_millimetre(scan: &Volume, mask: &Volume, lesion: &Lesion) -> Resul
         Axis::new(start[axis]..start[axis] + bounds[axis].len(), scan.grid.size[axis], old_mm[axis], spacing_mm)
     });
     let size = axes.each_ref().map(|axis| axis.taps.len());
-    if size[0] * size[1] * size[2].max(axes[2].source.len()) > MAX_BOX_VOXELS {
+    if size[0] * size[1] * size[2].max(axes[2].source.len()) > MAX_BOX_VOXELS
+        || size.iter().any(|side| *side > MAX_BOX_SIDE)
+    {
         refuse!("spans {size:?} mm, which is more than a chest; give each lesion its own label");
     }
 

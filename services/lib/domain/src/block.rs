@@ -67,17 +67,19 @@ impl Block {
         self.rows.get(row)?.values[column]
     }
 
-    /// One patient's row in a genomics block. Which sample is the tumour is never guessed.
+    /// One patient's row in a genomics block, whose rows are in order of id. Which is the tumour is never guessed.
     pub fn sample_row(&self, wanted: Option<&str>) -> Result<&BlockRow> {
-        let is_named = |row: &BlockRow, name: &str| matches!(&row.key, RowKey::Sample { id, .. } if id == name);
+        fn id(row: &BlockRow) -> &str {
+            if let RowKey::Sample { id, .. } = &row.key { id } else { "" }
+        }
         match (&self.rows[..], wanted) {
-            ([only], _) if wanted.is_none() || is_named(only, "") => Ok(only),
+            ([only], _) if wanted.is_none() || id(only).is_empty() => Ok(only),
             (rows, None) => {
                 refuse!("the genomics files hold {} samples; name this patient's in tumour_sample", rows.len())
             }
-            (rows, Some(wanted)) => match rows.iter().find(|row| is_named(row, wanted)) {
-                Some(row) => Ok(row),
-                None => refuse!(
+            (rows, Some(wanted)) => match rows.binary_search_by_key(&wanted, id) {
+                Ok(row) => Ok(&rows[row]),
+                Err(_) => refuse!(
                     "sample '{wanted}' is not in the genomics files; if it has no mutations, add a panel_matrix"
                 ),
             },

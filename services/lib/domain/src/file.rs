@@ -123,7 +123,7 @@ impl FileFacts {
         let word = || checked_text(text).map(Some);
         match name {
             "date" => table::parse_time(text).map(|time| self.date = Some(time.date())),
-            "mpp" => within(0.05, 20.0, "micrometres per pixel").map(|mpp| self.mpp = mpp),
+            "mpp" => within(0.1, 20.0, "micrometres per pixel").map(|mpp| self.mpp = mpp),
             // cBioPortal gives no TMB below 0.2 Mb; the largest exome kits are under 100.
             "panel_mb" => within(0.2, 100.0, "megabases").map(|size| self.panel_mb = size),
             "panel" => word().map(|panel| self.panel = panel),

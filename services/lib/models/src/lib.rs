@@ -1,3 +1,4 @@
 //! Every Candle model. No other crate depends on Candle, and this one knows nothing of cases or services.
 
 pub mod dyam;
+mod softplus;

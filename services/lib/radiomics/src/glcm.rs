@@ -103,8 +103,19 @@ pub fn of_pairs(pairs: &[Pair], highest: usize) -> Option<Features> {
 }
 
 /// Features are taken per direction and then averaged. All are NaN when no direction has a pair.
-pub fn averaged(directions: impl IntoIterator<Item = Features>) -> Features {
+#[inline]
+pub fn averaged<'a>(directions: impl IntoIterator<Item = &'a Features>) -> Features {
     mean_over_directions(directions)
+}
+
+/// The features if every level were higher by `shift`. Only three of them change.
+#[inline]
+pub fn raised(mut features: Features, shift: f64) -> Features {
+    let [autocorrelation, joint_average, sum_average] = [0, 16, 21];
+    features[autocorrelation] += shift * (2.0 * features[joint_average] + shift);
+    features[joint_average] += shift;
+    features[sum_average] += 2.0 * shift;
+    features
 }
 
 pub(crate) fn of_region(levels: &Levels) -> Vec<Named> {
@@ -125,5 +136,5 @@ pub(crate) fn of_region(levels: &Levels) -> Vec<Named> {
         of_pairs(&pairs.filter(|pair| pair.count > 0).collect::<Vec<_>>(), levels.highest())
     };
     let directions: Vec<Features> = levels.directions().par_iter().filter_map(in_direction).collect();
-    GLCM_FEATURES.into_iter().zip(averaged(directions)).collect()
+    GLCM_FEATURES.into_iter().zip(averaged(&directions)).collect()
 }

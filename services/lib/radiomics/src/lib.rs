@@ -40,7 +40,8 @@ fn entropy_term(probability: f64) -> f64 {
 }
 
 /// Each feature's mean over the directions that have any data.
-fn mean_over_directions<const N: usize>(directions: impl IntoIterator<Item = [f64; N]>) -> [f64; N] {
+#[inline]
+fn mean_over_directions<'a, const N: usize>(directions: impl IntoIterator<Item = &'a [f64; N]>) -> [f64; N] {
     let (mut sums, mut count) = ([0.0; N], 0.0);
     for features in directions {
         sums.iter_mut().zip(features).for_each(|(sum, value)| *sum += value);

@@ -42,7 +42,7 @@ pub fn run_features(levels: &Levels) -> Vec<Named> {
         size_matrix::statistics(&runs(levels, steps[direction], lengths), levels.voxels)
     };
     let directions: Vec<_> = kept.map_init(|| vec![0; levels.grid.len()], in_direction).collect();
-    size_matrix::named(&size_matrix::RUNS, mean_over_directions(directions))
+    size_matrix::named(&size_matrix::RUNS, mean_over_directions(&directions))
 }
 
 pub fn zone_features(levels: &Levels) -> Vec<Named> {

@@ -36,6 +36,13 @@ fn failed(error: impl std::fmt::Display) -> Error {
     Error::unavailable("the file store cannot be used; the server's log says why")
 }
 
+fn unless_gone(removal: std::io::Result<()>) -> Result<()> {
+    match removal {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(failed(error)),
+        _ => Ok(()),
+    }
+}
+
 impl Store {
     pub fn open(data_dir: &Path) -> Result<Self> {
         let root = data_dir.join("store");
@@ -100,24 +107,24 @@ impl Store {
 
     /// Removes one file and the features of its case, or with no file the whole case.
     pub async fn erase(&self, case: Uuid, file: Option<Uuid>) -> Result<()> {
-        let unless_gone = |removal: std::io::Result<()>| match removal {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(failed(error)),
-            _ => Ok(()),
-        };
-        // Whole folders are removed, because a listing would miss an upload that a crash left half written.
-        let Some(file) = file else {
-            return unless_gone(tokio::fs::remove_dir_all(self.root.join(format!("cases/{case}"))).await);
-        };
-        unless_gone(tokio::fs::remove_file(self.root.join(Self::file_key(case, file))).await)?;
-        self.erase_blocks(case).await.or_else(|error| unless_gone(Err(error)))
+        match file {
+            Some(file) => self.discard(case, file).await.and(self.erase_blocks(case).await),
+            // The whole folder goes, because a listing would miss an upload that a crash left half written.
+            None => unless_gone(tokio::fs::remove_dir_all(self.root.join(format!("cases/{case}"))).await),
+        }
+    }
+
+    /// Removes an upload that nothing was computed from.
+    pub async fn discard(&self, case: Uuid, file: Uuid) -> Result<()> {
+        unless_gone(tokio::fs::remove_file(self.root.join(Self::file_key(case, file))).await)
     }
 
     pub(crate) fn block_key(case: Uuid, digest: &str) -> String {
         format!("cases/{case}/blocks/{digest}")
     }
 
-    pub(crate) async fn erase_blocks(&self, case: Uuid) -> std::io::Result<()> {
-        tokio::fs::remove_dir_all(self.root.join(Self::block_key(case, ""))).await
+    pub(crate) async fn erase_blocks(&self, case: Uuid) -> Result<()> {
+        unless_gone(tokio::fs::remove_dir_all(self.root.join(Self::block_key(case, ""))).await)
     }
 }
 

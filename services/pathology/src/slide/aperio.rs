@@ -15,8 +15,8 @@ use super::codec::Codec;
 use super::{GLASS, Level, Pixels, Rgb, plausible_mpp};
 
 /// A 40x scan of a whole glass slide is 300,000 pixels long.
-const MAX_SIDE_PIXELS: usize = 1_000_000;
-const TILE_SIDE_PIXELS: std::ops::RangeInclusive<usize> = 16..=4_096;
+const MAX_SIDE_PIXELS: usize = 400_000;
+const TILE_SIDE_PIXELS: std::ops::RangeInclusive<usize> = 16..=2_048;
 const MAX_TILE_BYTES: u64 = 64 << 20;
 const MAX_DIRECTORIES: usize = 64;
 const PHOTOMETRIC_RGB: u16 = 2;

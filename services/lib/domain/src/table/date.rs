@@ -56,6 +56,9 @@ pub fn time_with(text: &str, day_first: &dyn Fn() -> Option<bool>) -> Result<Nai
             None => refuse!("'{text}' could start with the day or month; write dates as YYYY-MM-DD"),
         },
         (Some(time), _) | (_, Some(time)) => Ok(time),
+        (None, None) if text.parse().is_ok_and(|day: f64| (20_000.0..80_000.0).contains(&day)) => {
+            refuse!("'{text}' looks like a spreadsheet's day number; format the column as dates before saving")
+        }
         (None, None) => refuse!("'{text}' is not a date with a four-digit year; write dates as YYYY-MM-DD"),
     }
 }

@@ -3,19 +3,22 @@
 //! Modality k with d features x and mask m has risk `r = m tanh(w.x + b)` and attention score
 //! `e = m softplus((v.x + c) / d)`. The model's score is the mean of the risks weighted by `e`, from -1 to 1.
 
+mod heads;
+
 use std::collections::HashMap;
 
 use candle_core::{DType, Device, Tensor, Var};
 use candle_nn::{AdamW, Optimizer, ParamsAdamW};
+use heads::Heads;
 use immunofuse_domain::{Error, Result, refuse};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::softplus::softplus;
+
 const STEPS: usize = 125;
 const LEARNING_RATE: f64 = 0.01;
 const PENALTY: f64 = 0.001;
-/// Keeps softplus from reaching zero, where the weights would no longer sum to one, and from overflowing.
-const GATE_RANGE: (f64, f64) = (-20.0, 500.0);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gate {
@@ -50,11 +53,11 @@ pub struct Dyam {
     membership: Tensor,
     /// The risk weights of every feature, then the attention weights: 2 by 1 by features.
     weights: Tensor,
-    /// Each modality's risk bias, then each one's attention bias.
+    /// Each modality's risk bias, then each one's attention bias: 2 by modalities by 1.
     biases: Tensor,
 }
 
-/// Scores, risks and attention.
+/// Scores, then risks and attention as modalities by cases. With cases innermost, every operation runs on long rows.
 type Forward = (Tensor, Tensor, Tensor);
 
 fn failed(error: impl std::fmt::Display) -> Error {
@@ -72,7 +75,7 @@ impl Dyam {
             sizes: sizes.to_vec(),
             membership: Tensor::from_vec(membership.collect(), (modalities, features), &Device::Cpu)?,
             weights: Tensor::from_vec(weights, (2, 1, features), &Device::Cpu)?,
-            biases: Tensor::from_vec(biases, 2 * modalities, &Device::Cpu)?,
+            biases: Tensor::from_vec(biases, (2, modalities, 1), &Device::Cpu)?,
         })
     }
 
@@ -84,50 +87,34 @@ impl Dyam {
         Self::new(sizes, gate, weights, vec![0.0; 2 * sizes.len()])
     }
 
-    fn tensors(&self, batch: &Batch) -> candle_core::Result<(Tensor, Tensor)> {
-        let (modalities, features) = self.membership.dims2()?;
-        let cases = batch.present.len() / modalities;
-        let mask = batch.present.iter().map(|&present| f64::from(present)).collect();
-        Ok((
-            Tensor::from_slice(&batch.features, (cases, features), &Device::Cpu)?,
-            Tensor::from_vec(mask, (cases, modalities), &Device::Cpu)?,
-        ))
+    /// The features, and the mask as modalities by cases.
+    fn inputs(&self, batch: &Batch) -> candle_core::Result<(Heads, Tensor)> {
+        let present = batch.present.iter().map(|&present| f64::from(present)).collect();
+        let mask = Tensor::from_vec(present, ((), self.sizes.len()), &Device::Cpu)?;
+        Ok((Heads::new(&batch.features, &self.sizes), mask.t()?.contiguous()?))
     }
 
-    /// Every head as a row of one matrix, so that they all cost one multiplication.
-    fn heads(&self) -> candle_core::Result<Tensor> {
-        self.weights.broadcast_mul(&self.membership)?.flatten_to(1)
-    }
-
-    fn forward(&self, heads: &Tensor, features: &Tensor, mask: &Tensor) -> candle_core::Result<Forward> {
-        let modalities = self.sizes.len();
-        let linear = features.matmul(&heads.t()?)?.broadcast_add(&self.biases)?;
-        let risks = (linear.narrow(1, 0, modalities)?.tanh()? * mask)?;
+    fn forward(&self, heads: &Heads, mask: &Tensor) -> candle_core::Result<Forward> {
+        let linear = heads.apply(&self.weights)?.broadcast_add(&self.biases)?;
+        let risks = linear.get(0)?.tanh()?;
         let gates = match self.gate {
             Gate::Off => mask.clone(),
             Gate::Attention => {
-                let sizes = Tensor::from_iter(self.sizes.iter().map(|&size| size as f64), &Device::Cpu)?;
-                let argument = linear.narrow(1, modalities, modalities)?.broadcast_div(&sizes)?;
-                ((argument.clamp(GATE_RANGE.0, GATE_RANGE.1)?.exp()? + 1.0)?.log()? * mask)?
+                let per_feature = self.membership.sum_keepdim(1)?.recip()?;
+                (softplus(&linear.get(1)?.broadcast_mul(&per_feature)?)? * mask)?
             }
         };
-        let attention = gates.broadcast_div(&gates.sum_keepdim(1)?.maximum(1e-12)?)?;
-        Ok(((&attention * &risks)?.sum(1)?, risks, attention))
+        // The addend matters only to a case with no modality, whose score it makes 0.
+        let attention = gates.broadcast_mul(&(gates.sum_keepdim(0)? + 1e-100)?.recip()?)?;
+        Ok(((&attention * &risks)?.sum(0)?, risks, attention))
     }
 
     /// Cross-entropy with the classes weighted to balance, plus the heads' norms, which are not squared.
-    fn loss(
-        &self,
-        features: &Tensor,
-        mask: &Tensor,
-        signs: &Tensor,
-        case_weights: &Tensor,
-    ) -> candle_core::Result<Tensor> {
-        let heads = self.heads()?;
-        let (scores, ..) = self.forward(&heads, features, mask)?;
-        // Scores lie within 1 of zero, so the plain form cannot overflow.
-        let misfit = (((scores * signs)?.exp()? + 1.0)?.log()? * case_weights)?.sum_all()?;
-        misfit + (heads.sqr()?.sum(1)?.sqrt()?.sum_all()? * PENALTY)?
+    fn loss(&self, heads: &Heads, mask: &Tensor, signs: &Tensor, case_weights: &Tensor) -> candle_core::Result<Tensor> {
+        let (scores, ..) = self.forward(heads, mask)?;
+        let misfit = (softplus(&(scores * signs)?)? * case_weights)?.sum_all()?;
+        let norms = self.weights.sqr()?.broadcast_mul(&self.membership)?.sum(2)?.sqrt()?;
+        misfit + (norms.sum_all()? * PENALTY)?
     }
 
     /// As in the paper the positive class is no response, and its weight is the ratio of responders to the rest.
@@ -144,13 +131,13 @@ impl Dyam {
     }
 
     fn train(mut self, batch: &Batch, responded: &[bool]) -> candle_core::Result<Self> {
-        let ((features, mask), (signs, case_weights)) = (self.tensors(batch)?, Self::targets(responded)?);
+        let ((heads, mask), (signs, case_weights)) = (self.inputs(batch)?, Self::targets(responded)?);
         let variables = vec![Var::from_tensor(&self.weights)?, Var::from_tensor(&self.biases)?];
         (self.weights, self.biases) = (variables[0].as_tensor().clone(), variables[1].as_tensor().clone());
         let mut adam =
             AdamW::new(variables, ParamsAdamW { lr: LEARNING_RATE, weight_decay: 0.0, ..Default::default() })?;
         for _ in 0..STEPS {
-            adam.backward_step(&self.loss(&features, &mask, &signs, &case_weights)?)?;
+            adam.backward_step(&self.loss(&heads, &mask, &signs, &case_weights)?)?;
         }
         Ok(Self { weights: self.weights.detach(), biases: self.biases.detach(), ..self })
     }
@@ -162,9 +149,9 @@ impl Dyam {
 
     pub fn predict(&self, batch: &Batch) -> Result<Vec<Output>> {
         let run = || -> candle_core::Result<_> {
-            let (features, mask) = self.tensors(batch)?;
-            let (scores, risks, attention) = self.forward(&self.heads()?, &features, &mask)?;
-            Ok(scores.to_vec1()?.into_iter().zip(risks.to_vec2()?).zip(attention.to_vec2()?))
+            let (heads, mask) = self.inputs(batch)?;
+            let (scores, risks, attention) = self.forward(&heads, &mask)?;
+            Ok(scores.to_vec1()?.into_iter().zip((risks * mask)?.t()?.to_vec2()?).zip(attention.t()?.to_vec2()?))
         };
         Ok(run().map_err(failed)?.map(|((score, risks), attention)| Output { score, risks, attention }).collect())
     }

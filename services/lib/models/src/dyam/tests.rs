@@ -33,10 +33,18 @@ fn a_single_modality_scores_its_own_risk() {
 }
 
 #[test]
+fn attention_sums_to_one_however_extreme_the_gates() {
+    let model = Dyam::new(&[1, 1], Gate::Attention, vec![0.1, 0.1, 1.0, 1.0], vec![0.0; 4]).unwrap();
+    let batch = Batch { features: vec![-1e6, 0.0, 1e6, 3e6], present: vec![true, false, true, true] };
+    let outputs = model.predict(&batch).unwrap();
+    assert_close(&[&outputs[0].attention[..], &outputs[1].attention].concat(), &[1.0, 0.0, 0.25, 0.75], 1e-12);
+}
+
+#[test]
 fn every_weight_gets_the_gradient_that_finite_differences_give() {
     let ((batch, responded), sizes) = (cohort(), [2, 1, 3]);
     let loss_of = |model: &Dyam| {
-        let ((features, mask), (signs, weights)) = (model.tensors(&batch).unwrap(), Dyam::targets(&responded).unwrap());
+        let ((features, mask), (signs, weights)) = (model.inputs(&batch).unwrap(), Dyam::targets(&responded).unwrap());
         model.loss(&features, &mask, &signs, &weights).unwrap()
     };
     let model_at = |at: &[f64]| Dyam::new(&sizes, Gate::Attention, at[..12].to_vec(), at[12..].to_vec()).unwrap();
@@ -71,6 +79,6 @@ fn training_finds_the_signal_and_survives_saving_and_batching() {
     assert_eq!(bytes, Dyam::fit(&[2, 1, 3], Gate::Attention, &batch, &responded, 1).unwrap().to_safetensors().unwrap());
     let loaded = Dyam::from_safetensors(&[2, 1, 3], Gate::Attention, &bytes).unwrap();
     let last = Batch { features: batch.features[354..].to_vec(), present: batch.present[177..].to_vec() };
-    assert_close(&[loaded.predict(&last).unwrap()[0].score], &[outputs[59].score], 1e-15);
+    assert_eq!(loaded.predict(&last).unwrap()[0], outputs[59]);
     assert!(Dyam::from_safetensors(&[2, 1], Gate::Attention, &bytes).is_err());
 }

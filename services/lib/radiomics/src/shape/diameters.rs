@@ -1,6 +1,8 @@
 //! The greatest distances between mesh vertices. A farthest pair lies on the convex hull, and a hull vertex is the
 //! first or last on every line through it, which leaves few candidates to compare.
 
+use nalgebra::Vector3;
+
 use crate::Levels;
 
 /// In half voxels, so that edge midpoints are whole numbers.
@@ -42,10 +44,18 @@ fn line_ends(vertices: &[Vertex], size: [usize; 3], axis: usize) -> Vec<bool> {
     vertices.iter().map(|vertex| ends[line(vertex)].contains(&vertex[axis])).collect()
 }
 
-fn farthest(points: &[[f64; 3]]) -> f64 {
-    let squared = |a: &[f64; 3], b: &[f64; 3]| (a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2);
-    let from = |(place, a)| points[..place].iter().map(|b| squared(a, b)).fold(0.0, f64::max);
-    points.iter().enumerate().map(from).fold(0.0, f64::max).sqrt()
+/// The greatest distance between two of the points, or `best` if that is greater.
+fn farthest(points: &[Vector3<f64>], mut best: f64) -> f64 {
+    let Some(first) = points.first() else { return best };
+    let (low, high) = points.iter().fold((*first, *first), |(low, high), point| (low.inf(point), high.sup(point)));
+    let mut outermost: Vec<_> = points.iter().map(|point| ((point - (low + high) / 2.0).norm(), *point)).collect();
+    outermost.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    for (place, (reach, point)) in outermost.iter().enumerate() {
+        // Two points are no farther apart than the sum of their distances from the centre.
+        let rivals = outermost[place..].iter().take_while(|(other_reach, _)| reach + other_reach > best);
+        best = best.max(rivals.map(|(_, other)| (point - other).norm_squared()).fold(0.0, f64::max).sqrt());
+    }
+    best
 }
 
 pub fn of(levels: &Levels, spacing_mm: [f64; 3]) -> Diameters {
@@ -54,7 +64,7 @@ pub fn of(levels: &Levels, spacing_mm: [f64; 3]) -> Diameters {
     let vertices = vertices(levels);
     let is_end = [0, 1, 2].map(|axis| line_ends(&vertices, levels.size, axis));
     for (index, vertex) in vertices.iter().enumerate() {
-        let point = [0, 1, 2].map(|axis| f64::from(vertex[axis]) * spacing_mm[axis] / 2.0);
+        let point = Vector3::from_fn(|axis, _| f64::from(vertex[axis]) * spacing_mm[axis] / 2.0);
         for normal in 0..3 {
             if is_end[(normal + 1) % 3][index] && is_end[(normal + 2) % 3][index] {
                 planes[normal][vertex[normal] as usize].push(point);
@@ -64,8 +74,6 @@ pub fn of(levels: &Levels, spacing_mm: [f64; 3]) -> Diameters {
             in_space.push(point);
         }
     }
-    Diameters {
-        in_space: farthest(&in_space),
-        across: planes.map(|planes| planes.iter().map(|plane| farthest(plane)).fold(0.0, f64::max)),
-    }
+    let across = planes.map(|planes| planes.iter().fold(0.0, |best, plane| farthest(plane, best)));
+    Diameters { in_space: farthest(&in_space, across.into_iter().fold(0.0, f64::max)), across }
 }
