@@ -4,7 +4,9 @@ mod cohort;
 mod example;
 mod features;
 mod output;
+mod predict;
 mod serve;
+mod train;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -41,11 +43,11 @@ enum Command {
     /// Compute features from files
     Features(features::Arguments),
     /// Score each patient of a cohort table
-    Predict(cohort::Predict),
+    Predict(predict::Predict),
     /// Train, calibrate and save a model
-    Train(cohort::Train),
+    Train(train::Train),
     /// Estimate how well a method would do, by repeated cross-validation
-    CrossValidate(cohort::CrossValidate),
+    CrossValidate(train::CrossValidate),
     /// Manage the models that a server offers
     #[command(subcommand)]
     Models(serve::Models),
@@ -83,9 +85,9 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Serve(options) => serve::block_on(serve::everything(options)),
         Command::Service { name, options } => serve::block_on(serve::one(name, options)),
         Command::Features(arguments) => features::run(arguments),
-        Command::Predict(arguments) => cohort::predict(arguments),
-        Command::Train(arguments) => cohort::train(arguments),
-        Command::CrossValidate(arguments) => cohort::cross_validate(arguments),
+        Command::Predict(arguments) => predict::predict(arguments),
+        Command::Train(arguments) => train::train(arguments),
+        Command::CrossValidate(arguments) => train::cross_validate(arguments),
         Command::Models(command) => serve::block_on(serve::models(command)),
         Command::Synthesize { dir, patients, seed } => example::synthesize(&dir, patients as usize, seed),
     }

@@ -84,8 +84,14 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
 /// A folder with the synthetic `cohort.csv`, and in `model` a DyAM trained on all its modalities.
 pub static SYNTHETIC: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("synthetic");
-    std::fs::remove_dir_all(&folder).ok();
-    let (cohort, model) = (run(&["synthesize", &text(&folder), "--patients", "120"]), text(folder.join("model")));
-    run(&["train", cohort.trim(), "--method", "dyam", "--outcome", "response", "--repeats", "3", "--out", &model]);
+    // Made once per build, and shared by runners that give each test a process.
+    let lock = std::fs::File::create(folder.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    if written(&folder.join("model/manifest.json")) < written(Path::new(BINARY)) {
+        std::fs::remove_dir_all(&folder).ok();
+        let (cohort, model) = (run(&["synthesize", &text(&folder), "--patients", "120"]), text(folder.join("model")));
+        run(&["train", cohort.trim(), "--method", "dyam", "--outcome", "response", "--repeats", "3", "--out", &model]);
+    }
     folder
 });

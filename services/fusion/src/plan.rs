@@ -191,8 +191,11 @@ mod tests {
 
     use super::*;
 
-    fn chosen(index_date: Option<&str>, files: &[(&str, &str, &[(&str, &str)])]) -> Result<Vec<String>> {
-        let file = |(kind, name, facts): &(&str, &str, &[(&str, &str)])| {
+    /// Kind, name and facts.
+    type File<'a> = (&'a str, &'a str, &'a [(&'a str, &'a str)]);
+
+    fn chosen(index_date: Option<&str>, files: &[File]) -> Result<Vec<String>> {
+        let file = |(kind, name, facts): &File| {
             let mut file = CaseFile::local(kind.parse().unwrap(), Path::new(name));
             facts.iter().for_each(|(fact, text)| file.facts.set(fact, text).unwrap());
             file
@@ -205,7 +208,7 @@ mod tests {
 
     #[test]
     fn the_latest_scan_in_the_window_is_baseline_with_its_own_mask() {
-        let files: [(&str, &str, &[(&str, &str)]); 6] = [
+        let files: [File; 6] = [
             ("ct", "february", &[("date", "2024-02-01")]),
             ("ct_mask", "february mask", &[("belongs_to", "february")]),
             ("ct", "march", &[("date", "2024-03-01")]),

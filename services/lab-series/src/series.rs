@@ -48,8 +48,8 @@ impl Series {
     }
 
     pub fn add(&mut self, time: NaiveDateTime, (analyte, factor): Measure, value: f64) -> Result<()> {
-        // Dividing by ten is exact where multiplying by a tenth is not: 38 g/L must be the same number as 3.8 g/dL.
-        let converted = if (1.0 / factor).fract() == 0.0 { value / (1.0 / factor) } else { value * factor };
+        // Rounded, so that 38 g/L is the very same number as 3.8 g/dL.
+        let converted = (value * factor * 1e9).round() / 1e9;
         let value = analyte.check(converted).map_err(|error| error.at(analyte.column))?;
         let earlier = *self.visits.entry(time).or_default().entry(analyte.column).or_insert(value);
         if (earlier - value).abs() > SAME_RESULT * value {

@@ -75,7 +75,9 @@ fn add(
     } else if !text.contains(|c: char| c.is_ascii_digit()) {
         series.drop("not a number", text);
     } else {
-        series.add(clock.read(row)?, measure()?, row.number_in(text)?)?;
+        let measure = measure()?;
+        let digits = text.strip_suffix('%').filter(|_| measure.0.unit == "%").unwrap_or(text);
+        series.add(clock.read(row)?, measure, row.number_in(digits)?)?;
     }
     Ok(())
 }

@@ -36,7 +36,7 @@ fn every_column_that_we_print_reads_back_as_itself() {
 
 #[test]
 fn percentages_give_ratios_and_urea_is_not_bun() {
-    let block = extract("date,time,NEUT%,LYM%,BUN (mg/dL),Creatinine (mg/dL)\n2024-03-04,08:30,75,15,20,1\n").unwrap();
+    let block = extract("date,time,NEUT%,LYM%,BUN (mg/dL),Creatinine (mg/dL)\n2024-03-04,08:30,75%,15,20,1\n").unwrap();
     let values = ["nlr", "dnlr", "urea_mmol_l", "creatinine_umol_l"].map(|column| block.value(0, column));
     assert_eq!(values, [Some(5.0), Some(3.0), Some(7.14), Some(88.42)]);
     assert_eq!(extract("date,Urea (mg/dL)\n2024-03-04,20\n").unwrap().value(0, "urea_mmol_l"), Some(3.33));

@@ -4,9 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use crate::table::{self, Row, Table};
-use crate::{
-    Case, CaseFile, Clinical, Error, FileFacts, FileKind, Recorded, Result, Value, canonical_cancer_type, refuse,
-};
+use crate::{Case, CaseFile, Clinical, Error, FileFacts, FileKind, Recorded, Result, canonical_cancer_type, refuse};
 
 /// In order of preference.
 const ID_COLUMNS: [&str; 3] = ["case_id", "patient_id", "sample_id"];
@@ -87,16 +85,15 @@ fn read_case(path: &Path, table: &Table, names: &[String], row: Row) -> Result<C
     Ok(case)
 }
 
-/// A spreadsheet stores a cell shown as 100% as 1, which alone would pass for 1%.
+/// A spreadsheet may save 100% as 1, which alone would pass for 1%.
 fn refuse_fractional_tps(table: &Table, names: &[String], members: &mut [Member]) {
     let Some(column) = names.iter().position(|name| name == "pdl1_tps") else { return };
-    let scores: Vec<f64> = table.rows().filter_map(|row| row.number(column).ok().flatten()).collect();
-    if scores.iter().all(|&tps| tps <= 1.0) && scores.iter().any(|&tps| tps > 0.0 && tps < 1.0) {
-        for member in members {
-            let is_one = |case: &Case| case.clinical.iter().any(|fact| fact == ("pdl1_tps", &Value::Number(1.0)));
-            if member.case.as_ref().is_ok_and(is_one) {
-                member.case = Err(Error::invalid("pdl1_tps: this column holds fractions; write 100 for 100%"));
-            }
+    let score = |row: Row| row.number(column).ok().flatten();
+    if table.rows().filter_map(score).all(|tps| tps <= 1.0)
+        && table.rows().filter_map(score).any(|tps| tps.fract() > 0.0)
+    {
+        for (member, _) in members.iter_mut().zip(table.rows()).filter(|(_, row)| score(*row) == Some(1.0)) {
+            member.case = Err(Error::invalid("pdl1_tps: this column holds fractions; write 100 for 100%"));
         }
     }
 }
@@ -181,6 +178,7 @@ pub fn read(path: &Path, renames: &[Rename], files: Option<&Path>) -> Result<Vec
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Value;
 
     fn cohort(patients: &str, renames: &[&str], files: Option<&str>) -> Result<Vec<Member>> {
         let folder = tempfile::tempdir().unwrap();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use immunofuse_domain::{CaseFile, Extractor, Result, Service, refuse};
+use immunofuse_domain::{CaseFile, Error, Extractor, Result, Service, refuse};
 use immunofuse_proto::features_server::{Features, FeaturesServer};
 use immunofuse_proto::{Block, ExtractRequest, FileRef, Inspection, MAX_MESSAGE_BYTES, to_status};
 use prost::Message;
@@ -30,6 +30,10 @@ impl FeatureService {
                 refuse!("a {} file reached the {} service; check fusion's service URLs", file.kind, self.service);
             }
             let (case, path) = self.store.locate_file(&file.path)?;
+            if !path.exists() {
+                let cause = "it was erased, or the services do not share one --data-dir";
+                return Err(Error::internal(format!("{file} is not in the store: {cause}")));
+            }
             file.path = path;
             cases.push(case);
         }

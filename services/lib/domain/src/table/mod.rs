@@ -43,7 +43,7 @@ fn read_limited(source: impl Read) -> Result<Vec<u8>> {
     let read = source.take(MAX_TABLE_BYTES + 1).read_to_end(&mut bytes);
     match read.map_err(|error| Error::invalid(format!("cannot be read; it may be truncated: {error}")))? as u64 {
         0 => refuse!("is empty"),
-        ..=MAX_TABLE_BYTES => Ok(bytes),
+        1..=MAX_TABLE_BYTES => Ok(bytes),
         _ => refuse!("is larger than the limit of {} GiB for a table", MAX_TABLE_BYTES >> 30),
     }
 }

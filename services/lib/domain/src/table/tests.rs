@@ -22,6 +22,7 @@ fn workbook(sheet: &str) -> Vec<u8> {
         ("_rels/.rels", relation("officeDocument", "xl/workbook.xml")),
         ("xl/_rels/workbook.xml.rels", relation("worksheet", "worksheets/sheet1.xml")),
         ("xl/workbook.xml", r#"<workbook><sheets><sheet name="a" sheetId="1" r:id="r1"/></sheets></workbook>"#.into()),
+        ("xl/styles.xml", r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="9"/></cellXfs></styleSheet>"#.into()),
         ("xl/worksheets/sheet1.xml", format!("<worksheet><sheetData>{sheet}</sheetData></worksheet>")),
     ] {
         archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -57,6 +58,14 @@ fn a_table_reads_the_same_however_it_was_saved() {
         let rows: Vec<_> = read(saved).unwrap().into_iter().map(|(_, id, value)| (id, value)).collect();
         assert_eq!(rows, [("A".to_owned(), Some(1.5)), ("B".to_owned(), None)]);
     }
+}
+
+#[test]
+fn a_cell_formatted_as_a_percentage_reads_as_it_is_shown() {
+    let header = r#"<row r="1"><c r="A1" t="str"><v>id</v></c><c r="B1" t="str"><v>value</v></c></row>"#;
+    let rows = r#"<row r="2"><c r="A2" s="1"><v>1</v></c></row><row r="3"><c r="A3" s="1"><v>0.07</v></c></row>"#;
+    let shown = read(&workbook(&format!("{header}{rows}"))).unwrap();
+    assert_eq!([&shown[0].1, &shown[1].1], ["100%", "7%"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::io::{self, Cursor, Read};
 
-use calamine::{DataRef, DataType, Reader, Xlsx};
+use calamine::{DataRef, DataType, Reader, Style, Xlsx};
 
 use super::grid::{Grid, IsHeader};
 use super::{MAX_ROWS_ABOVE_HEADER, MAX_TABLE_BYTES};
@@ -26,8 +26,14 @@ fn check_unpacked_size(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn cell_text(cell: &DataRef) -> String {
+/// A cell shown as 100% holds 1, so the text follows what the user saw.
+fn cell_text(cell: &DataRef, style: Option<&Style>) -> String {
+    let is_percentage = style.and_then(|style| style.number_format.as_ref()).is_some_and(|format| {
+        // A quoted or escaped sign is only a label.
+        format.format_code.contains("0%")
+    });
     match cell {
+        DataRef::Float(fraction) if is_percentage => format!("{}%", (fraction * 1e12).round() / 1e10),
         DataRef::DateTime(_) => cell.as_datetime().map_or_else(|| "#DATE!".to_owned(), |time| time.to_string()),
         DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
         DataRef::Bool(flag) => flag.to_string(),
@@ -41,17 +47,18 @@ fn read_sheet(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, is_header: IsHead
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
     let (mut grid, mut row, mut row_index) = (Grid::default(), Vec::<String>::new(), 0);
     loop {
-        let cell = cells.next_cell().map_err(unreadable)?;
-        if cell.as_ref().is_none_or(|cell| cell.get_position().0 != row_index) {
+        let cell = cells.next_cell_with_style_id().map_err(unreadable)?;
+        if cell.as_ref().is_none_or(|(cell, _)| cell.get_position().0 != row_index) {
             if grid.len() > 0 || is_header(&mut row.iter().map(String::as_str)) {
                 grid.push(u64::from(row_index) + 1, row.iter().map(String::as_str))?;
             }
             row.clear();
         }
-        let Some(cell) = cell.filter(|_| grid.len() > 0 || (row_index as usize) < MAX_ROWS_ABOVE_HEADER) else {
+        let Some((cell, style)) = cell.filter(|_| grid.len() > 0 || (row_index as usize) < MAX_ROWS_ABOVE_HEADER)
+        else {
             return Ok(grid);
         };
-        let (column, text) = (cell.get_position().1 as usize, cell_text(cell.get_value()));
+        let (column, text) = (cell.get_position().1 as usize, cell_text(cell.get_value(), cells.styles().get(style)));
         row_index = cell.get_position().0;
         if !text.is_empty() && column < MAX_COLUMNS {
             row.resize(row.len().max(column + 1), String::new());

@@ -1,0 +1,98 @@
+//! `immunofuse predict`.
+
+use anyhow::bail;
+use clap::Args;
+use immunofuse_domain::{DEFAULT_MODEL, Prediction};
+use immunofuse_fusion::{Model, local};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::cohort::Cohort;
+use crate::output::{self, Format};
+
+#[derive(Args)]
+pub struct Predict {
+    #[command(flatten)]
+    input: Cohort,
+    /// nsclc, loris-nsclc, loris-pancancer, lipi, or a trained model's folder
+    #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
+    model: String,
+}
+
+#[derive(Serialize)]
+struct Scored<'a> {
+    case_id: &'a str,
+    #[serde(flatten)]
+    prediction: Option<&'a Prediction>,
+    error: Option<&'a str>,
+}
+
+impl Scored<'_> {
+    const FIRST_COLUMNS: [&'static str; 6] =
+        ["case_id", "score", "response_probability", "probability_low", "probability_high", "group"];
+    const LAST_COLUMNS: [&'static str; 6] = ["outcome", "model", "model_version", "unused", "warnings", "error"];
+
+    fn cells(&self, width: usize) -> Vec<Value> {
+        let mut cells = vec![json!(self.case_id)];
+        if let Some(prediction) = self.prediction {
+            let interval = prediction.probability_interval;
+            let (low, high) = (interval.map(|interval| interval.low), interval.map(|interval| interval.high));
+            cells.extend([Some(prediction.score), prediction.response_probability, low, high].map(Value::from));
+            cells.push(json!(prediction.group));
+            cells.extend(
+                prediction.modalities.iter().flat_map(|modality| [modality.risk, modality.attention]).map(Value::from),
+            );
+            let warnings: Vec<&str> = prediction.warnings.iter().map(|warning| warning.message.as_str()).collect();
+            cells.extend(
+                [
+                    &prediction.outcome,
+                    &prediction.model,
+                    &prediction.model_version,
+                    &prediction.unused.join("; "),
+                    &warnings.join(" | "),
+                ]
+                .map(|text| json!(text)),
+            );
+        }
+        cells.resize(width - 1, Value::Null);
+        cells.push(json!(self.error));
+        cells
+    }
+}
+
+pub fn predict(arguments: Predict) -> anyhow::Result<()> {
+    let (model, members) = (Model::open(&arguments.model)?, arguments.input.read()?);
+    let results = local::predict(&model, &members, crate::extractor);
+    let rows = members.iter().zip(&results).map(|(member, result)| Scored {
+        case_id: &member.case_id,
+        prediction: result.as_ref().ok(),
+        error: result.as_ref().err().map(|error| error.message.as_str()),
+    });
+    let per_modality =
+        model.modality_names().into_iter().flat_map(|name| [format!("{name}_risk"), format!("{name}_attention")]);
+    let header: Vec<String> = Scored::FIRST_COLUMNS
+        .map(Into::into)
+        .into_iter()
+        .chain(per_modality)
+        .chain(Scored::LAST_COLUMNS.map(Into::into))
+        .collect();
+    match arguments.input.format {
+        Format::Text => output::print_csv(&header, rows.map(|row| row.cells(header.len())))?,
+        Format::Json => output::print_json(&rows.collect::<Vec<_>>())?,
+    }
+    let errors: Vec<_> = members
+        .iter()
+        .zip(&results)
+        .filter_map(|(member, result)| Some((member.line, result.as_ref().err()?)))
+        .collect();
+    match errors.first() {
+        Some((line, error)) if errors.len() == members.len() => bail!("no case could be scored; line {line}: {error}"),
+        Some((line, error)) => eprintln!(
+            "warning: {} of {} cases were not scored; the first is line {line}: {error}",
+            errors.len(),
+            members.len()
+        ),
+        None => {}
+    }
+    Ok(())
+}
