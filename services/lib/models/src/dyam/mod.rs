@@ -57,8 +57,15 @@ pub struct Dyam {
     biases: Tensor,
 }
 
-/// Scores, then risks and attention as modalities by cases. With cases innermost, every operation runs on long rows.
-type Forward = (Tensor, Tensor, Tensor);
+/// With cases innermost, so that every operation runs on long rows.
+struct Forward {
+    scores: Tensor,
+    /// Modalities by cases, and not yet masked.
+    risks: Tensor,
+    /// The attention scores, likewise; and per case, the factor that makes them sum to 1.
+    gates: Tensor,
+    normaliser: Tensor,
+}
 
 fn failed(error: impl std::fmt::Display) -> Error {
     Error::internal(format!("DyAM failed: {error}"))
@@ -105,13 +112,13 @@ impl Dyam {
             }
         };
         // The addend matters only to a case with no modality, whose score it makes 0.
-        let attention = gates.broadcast_mul(&(gates.sum_keepdim(0)? + 1e-100)?.recip()?)?;
-        Ok(((&attention * &risks)?.sum(0)?, risks, attention))
+        let normaliser = (gates.sum(0)? + 1e-100)?.recip()?;
+        Ok(Forward { scores: ((&gates * &risks)?.sum(0)? * &normaliser)?, risks, gates, normaliser })
     }
 
     /// Cross-entropy with the classes weighted to balance, plus the heads' norms, which are not squared.
     fn loss(&self, heads: &Heads, mask: &Tensor, signs: &Tensor, case_weights: &Tensor) -> candle_core::Result<Tensor> {
-        let (scores, ..) = self.forward(heads, mask)?;
+        let scores = self.forward(heads, mask)?.scores;
         let misfit = (softplus(&(scores * signs)?)? * case_weights)?.sum_all()?;
         let norms = self.weights.sqr()?.broadcast_mul(&self.membership)?.sum(2)?.sqrt()?;
         misfit + (norms.sum_all()? * PENALTY)?
@@ -150,7 +157,8 @@ impl Dyam {
     pub fn predict(&self, batch: &Batch) -> Result<Vec<Output>> {
         let run = || -> candle_core::Result<_> {
             let (heads, mask) = self.inputs(batch)?;
-            let (scores, risks, attention) = self.forward(&heads, &mask)?;
+            let Forward { scores, risks, gates, normaliser } = self.forward(&heads, &mask)?;
+            let attention = gates.broadcast_mul(&normaliser)?;
             Ok(scores.to_vec1()?.into_iter().zip((risks * mask)?.t()?.to_vec2()?).zip(attention.t()?.to_vec2()?))
         };
         Ok(run().map_err(failed)?.map(|((score, risks), attention)| Output { score, risks, attention }).collect())
