@@ -82,6 +82,7 @@ def radiology(scratch: Path) -> None:
         timer, settings = SHARED / "peers/time_peer.py", DATA / "radiology/settings/original_107.yaml"
         engines = {"rustradiomics": "fast", "pyradiomics": "classic"}
         peers = {engine: peer(place, [timer, engine, settings, *files]) for engine, place in engines.items()}
+        peers = {"pictologics": peer("fast", [timer, "pictologics", *files]), **peers}
         report(f"107 features, {name}", ours(["features", "ct", *files]), peers)
 
 

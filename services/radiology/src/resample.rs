@@ -65,11 +65,16 @@ impl Axis {
     fn resample(&self, rows: &mut [f64], width: usize, resampled: &mut [f64]) {
         prefilter(rows, width);
         for (taps, row) in self.taps.iter().zip(resampled.chunks_exact_mut(width)) {
-            let [a, b, c, d] = taps.map(|(index, _)| &rows[index * width..][..width]);
-            for (x, value) in row.iter_mut().enumerate() {
-                *value = taps[0].1 * a[x] + taps[1].1 * b[x] + taps[2].1 * c[x] + taps[3].1 * d[x];
-            }
+            blend(taps, |index| &rows[index * width..], row);
         }
+    }
+}
+
+/// The weighted sum of four rows of coefficients.
+fn blend<'a>(taps: &[(usize, f64); 4], row: impl Fn(usize) -> &'a [f64], blended: &mut [f64]) {
+    let [a, b, c, d] = taps.map(|(index, _)| &row(index)[..blended.len()]);
+    for (x, value) in blended.iter_mut().enumerate() {
+        *value = taps[0].1 * a[x] + taps[1].1 * b[x] + taps[2].1 * c[x] + taps[3].1 * d[x];
     }
 }
 
@@ -103,7 +108,7 @@ fn transposed(values: &[f64], width: usize) -> Vec<f64> {
     columns
 }
 
-/// The scan on the new grid, x fastest, and whether its old values were all whole numbers.
+/// The old slices on the new in-plane grid, as spline coefficients along z, and whether they held only whole numbers.
 fn interpolate(scan: &Volume, [x, y, z]: &[Axis; 3]) -> (Vec<f64>, bool) {
     let (old_width, width, height) = (x.source.len(), x.taps.len(), y.taps.len());
     let mut slices = vec![0.0; width * height * z.source.len()];
@@ -118,9 +123,8 @@ fn interpolate(scan: &Volume, [x, y, z]: &[Axis; 3]) -> (Vec<f64>, bool) {
     };
     let pairs = z.source.clone().into_par_iter().zip(slices.par_chunks_mut(width * height));
     let whole = pairs.map(in_plane).reduce(|| true, |a, b| a && b);
-    let mut values = vec![0.0; width * height * z.taps.len()];
-    z.resample(&mut slices, width * height, &mut values);
-    (values, whole)
+    prefilter(&mut slices, width * height);
+    (slices, whole)
 }
 
 pub fn to_one_millimetre(scan: &Volume, mask: &Volume, lesion: &Lesion) -> Result<Region> {
@@ -145,24 +149,29 @@ pub fn to_one_millimetre(scan: &Volume, mask: &Volume, lesion: &Lesion) -> Resul
     }
 
     let spacing_mm = axes.each_ref().map(|axis| axis.spacing_mm);
-    let mut region = Region { size, spacing_mm, inside: Vec::new(), values: Vec::new() };
+    let voxels = size.iter().product();
+    let mut region =
+        Region { size, spacing_mm, inside: Vec::with_capacity(voxels), values: Vec::with_capacity(voxels) };
     if size.contains(&0) {
         return Ok(region);
     }
-    let mut labels = vec![0.0; bounds[0].len()];
-    for (z, y) in axes[2].nearest.iter().flat_map(|z| axes[1].nearest.iter().map(move |y| (z, y))) {
-        mask.row([first[0], first[1] + y, first[2] + z], &mut labels);
-        region.inside.extend(axes[0].nearest.iter().map(|&x| labels[x] == f64::from(lesion.label)));
-    }
-    let (values, whole) = interpolate(scan, &axes);
+    let (slices, whole) = interpolate(scan, &axes);
     // pyradiomics casts to the scan's type, which truncates whole Hounsfield units toward zero.
     let stored = |value: f64| match whole {
         true => f64::from((value + WHOLE_NUMBER_TOLERANCE.copysign(value)) as i32),
         false => f64::from(value as f32),
     };
-    region
-        .values
-        .extend(values.iter().zip(&region.inside).filter(|(_, inside)| **inside).map(|(&value, _)| stored(value)));
+    let (mut labels, mut row) = (vec![0.0; bounds[0].len()], vec![0.0; size[0]]);
+    for (old_z, taps) in axes[2].nearest.iter().zip(&axes[2].taps) {
+        for (y, old_y) in axes[1].nearest.iter().enumerate() {
+            mask.row([first[0], first[1] + old_y, first[2] + old_z], &mut labels);
+            blend(taps, |slice| &slices[(slice * size[1] + y) * size[0]..], &mut row);
+            let start = region.inside.len();
+            region.inside.extend(axes[0].nearest.iter().map(|&x| labels[x] == f64::from(lesion.label)));
+            let inside = row.iter().zip(&region.inside[start..]).filter(|(_, inside)| **inside);
+            region.values.extend(inside.map(|(&value, _)| stored(value)));
+        }
+    }
     if !region.values.iter().all(|value| value.is_finite()) {
         refuse!("lies where the scan holds NaN or infinite values");
     }

@@ -34,7 +34,11 @@ impl Levels {
             ends.max().unwrap_or(0) - low[axis] + 2
         });
 
-        let bin = |value: f64| (value / bin_width).floor();
+        // `floor` is a library call on baseline x86-64.
+        let bin = |value: f64| {
+            let truncated = (value / bin_width) as i64 as f64;
+            truncated - f64::from(truncated > value / bin_width)
+        };
         let lowest = bin(region.values.iter().copied().reduce(f64::min).ok_or(Unmeasurable::Empty)?);
         let highest = bin(region.values.iter().copied().fold(f64::MIN, f64::max)) - lowest + 1.0;
         if !(1.0..=MAX_GREY_LEVELS as f64).contains(&highest) {
