@@ -71,8 +71,8 @@ fn extractor(service: Service) -> Arc<dyn Extractor> {
     }
 }
 
-/// rayon and Candle both read this variable. Without it, Candle parses /proc/cpuinfo before every multiplication.
-#[expect(unsafe_code, reason = "Candle has no other setting for its threads")]
+/// rayon and Candle each have a pool of threads, and both size it from this variable.
+#[expect(unsafe_code, reason = "Candle takes its number of threads only from the environment")]
 fn set_threads(requested: Option<u16>) {
     let threads = requested.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     // SAFETY: no other thread has started.

@@ -1,6 +1,6 @@
 //! Whom a model was made for, and what to say about anyone else.
 
-use immunofuse_domain::catalogue::driver_column;
+use immunofuse_domain::catalogue::{driver_column, panel_key};
 use immunofuse_domain::{Case, Result, Warning, refuse, table};
 use serde::{Deserialize, Serialize};
 
@@ -38,11 +38,6 @@ pub fn major_stage(stage: &str) -> Option<&'static str> {
 pub fn includes_chemotherapy(regimen: &str) -> bool {
     let regimen = regimen.to_lowercase();
     CHEMOTHERAPY.iter().any(|drug| regimen.contains(drug))
-}
-
-fn same_panel(a: &str, b: &str) -> bool {
-    let compact = |name: &str| table::key(name).replace('_', "").trim_start_matches("msk").to_owned();
-    compact(a) == compact(b)
 }
 
 impl Population {
@@ -103,7 +98,7 @@ impl Population {
             );
         }
         let is_other = |panel: &&str| {
-            !self.gene_panels.is_empty() && !self.gene_panels.iter().any(|known| same_panel(known, panel))
+            !self.gene_panels.is_empty() && !self.gene_panels.iter().any(|known| panel_key(known) == panel_key(panel))
         };
         if let Some(panel) = inputs.tmb_panel().filter(|panel| uses_tmb && is_other(panel)) {
             warn("tmb_assay", format!("TMB is from {panel}; the model was fitted on {}", self.gene_panels.join(", ")));

@@ -1,10 +1,10 @@
 //! Discrete copy number as cBioPortal lays it out: a row per gene and a column per sample, from -2 to 2.
 
-use immunofuse_domain::table::Table;
+use immunofuse_domain::table::{Table, has_any};
 use immunofuse_domain::{Result, refuse};
 
 use crate::maf::GENE_COLUMNS;
-use crate::{SAMPLE_COLUMNS, Samples, drivers, has_any};
+use crate::{SAMPLE_COLUMNS, Samples, drivers};
 
 const ANNOTATION_COLUMNS: [&str; 5] = ["", "entrez_gene_id", "locus_id", "gene_id", "cytoband"];
 /// MSK marks a deletion within a gene as -1.5.

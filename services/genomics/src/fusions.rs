@@ -2,9 +2,9 @@
 
 use immunofuse_domain::Result;
 use immunofuse_domain::catalogue::DRIVER_GENES;
-use immunofuse_domain::table::{self, Table};
+use immunofuse_domain::table::{self, Table, has_any};
 
-use crate::{SAMPLE_COLUMNS, Samples, drivers, has_any};
+use crate::{SAMPLE_COLUMNS, Samples, drivers};
 
 const FIRST_GENE: [&str; 2] = ["site1_hugo_symbol", "gene1"];
 const SECOND_GENE: [&str; 2] = ["site2_hugo_symbol", "gene2"];

@@ -41,10 +41,6 @@ const FORMATS: [(FileKind, &str, IsHeader, Reader); 4] = [
 
 const SAMPLE_COLUMNS: [&str; 4] = ["tumor_sample_barcode", "tumour_sample_barcode", "sample_id", "sample"];
 
-fn has_any(keys: &[String], names: &[&str]) -> bool {
-    keys.iter().any(|key| names.contains(&key.as_str()))
-}
-
 /// Which kind of genomics file this is, by its header.
 pub fn kind_of(path: &Path) -> Result<FileKind> {
     let kind = |keys: &[String]| FORMATS.iter().find(|(_, _, is_header, _)| is_header(keys)).map(|(kind, ..)| *kind);

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use immunofuse_domain::table::{Row, Table};
+use immunofuse_domain::table::{Row, Table, has_any};
 use immunofuse_domain::{Result, refuse};
 
 use crate::drivers::{self, Class, Gene, Mutation};
-use crate::{SAMPLE_COLUMNS, Samples, has_any};
+use crate::{SAMPLE_COLUMNS, Samples};
 
 pub const GENE_COLUMNS: [&str; 3] = ["hugo_symbol", "gene_symbol", "gene"];
 

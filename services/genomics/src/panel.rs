@@ -1,9 +1,10 @@
 //! TMB's denominator, and cBioPortal's matrix of which panel each sample was sequenced with.
 
-use immunofuse_domain::table::{self, Table};
+use immunofuse_domain::catalogue::panel_key;
+use immunofuse_domain::table::{Table, has_any};
 use immunofuse_domain::{Result, refuse};
 
-use crate::{SAMPLE_COLUMNS, Samples, has_any};
+use crate::{SAMPLE_COLUMNS, Samples};
 
 /// Coding sizes in Mb. The first three are cBioPortal's, worked back from the TMB that it publishes, and so is the
 /// exome's. IMPACT505 is MSK's own figure. All of them cover the driver genes.
@@ -17,8 +18,7 @@ pub struct Stated {
 }
 
 pub fn canonical_name(name: &str) -> String {
-    let compact = table::key(name).replace('_', "").to_uppercase();
-    match compact.trim_start_matches("MSK") {
+    match panel_key(name).as_str() {
         "WXS" | "EXOME" => "WES".to_owned(),
         short if megabases(short).is_some() => short.to_owned(),
         _ => name.to_owned(),

@@ -2,7 +2,7 @@
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 use immunofuse_domain::analyte::{LDH, LDH_UPPER_LIMIT};
-use immunofuse_domain::table::{self, Row, Table};
+use immunofuse_domain::table::{self, Row, Table, has_any};
 use immunofuse_domain::{Result, refuse};
 
 use crate::names::{Measure, Test, split_label};
@@ -28,17 +28,13 @@ const PATIENT: [&str; 4] = ["patient_id", "case_id", "mrn", "patient"];
 /// Results that the laboratory has withdrawn, in words and as HL7 codes.
 const RETRACTED: [&str; 7] = ["cancelled", "canceled", "entered_in_error", "deleted", "x", "d", "w"];
 
-fn has(keys: &[String], names: &[&str]) -> bool {
-    keys.iter().any(|key| names.contains(&key.as_str()))
-}
-
 fn is_long(keys: &[String]) -> bool {
-    has(keys, &ANALYTE) && has(keys, &VALUE)
+    has_any(keys, &ANALYTE) && has_any(keys, &VALUE)
 }
 
 pub fn is_header(keys: &[String]) -> bool {
     let tests = keys.iter().filter(|key| split_label(key).is_some()).count();
-    is_long(keys) || tests >= 2 || (tests == 1 && has(keys, &TIME))
+    is_long(keys) || tests >= 2 || (tests == 1 && has_any(keys, &TIME))
 }
 
 /// Finds when each row was collected.

@@ -1,5 +1,7 @@
 //! LORIS (Chang et al., Nature Cancer 5:1158, 2024), with the coefficients that its authors publish.
 
+use immunofuse_stats::sigmoid;
+
 use super::{Formula, PRIOR_THERAPY};
 use crate::population::Population;
 
@@ -38,7 +40,7 @@ fn population(cancer_types: &[&str]) -> Population {
 }
 
 fn grouped(logit: f64, threshold: f64) -> (f64, &'static str) {
-    let score = 1.0 / (1.0 + (-logit).exp());
+    let score = sigmoid(logit);
     (score, if score >= threshold { "high" } else { "low" })
 }
 

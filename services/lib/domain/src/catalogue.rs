@@ -1,6 +1,6 @@
 //! Which feature comes from which service, so that fusion can ask for a column without knowing how it is computed.
 
-use crate::{Service, analyte};
+use crate::{Service, analyte, table};
 
 pub const DRIVER_GENES: [&str; 11] =
     ["EGFR", "ALK", "ROS1", "RET", "MET", "ERBB2", "BRAF", "KRAS", "STK11", "KEAP1", "ARID1A"];
@@ -41,6 +41,11 @@ pub const IHC_A_EXTRA_STATISTICS: [&str; 3] = ["n", "lognorm_shape", "lognorm_sc
 
 pub fn driver_column(gene: &str) -> String {
     format!("{}_driver", gene.to_ascii_lowercase())
+}
+
+/// One spelling for `MSK-IMPACT468` and `impact 468`.
+pub fn panel_key(name: &str) -> String {
+    table::key(name).replace('_', "").to_uppercase().trim_start_matches("MSK").to_owned()
 }
 
 fn summaries(maps: &[&str], statistics: &[&str]) -> Vec<String> {

@@ -139,7 +139,7 @@ fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
 }
 
 fn attach_files(path: &Path, members: &mut [Member]) -> Result<()> {
-    let is_header = |keys: &[String]| ["kind", "path"].iter().all(|name| keys.iter().any(|key| key == name));
+    let is_header = |keys: &[String]| table::has_any(keys, &["kind"]) && table::has_any(keys, &["path"]);
     let table = Table::read(path, "the columns case_id, kind and path", is_header)?;
     let (id, kind, location) = (table.required(&ID_COLUMNS)?, table.required(&["kind"])?, table.required(&["path"])?);
     let places: HashMap<String, usize> =

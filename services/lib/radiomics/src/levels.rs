@@ -2,6 +2,12 @@ use std::ops::Range;
 
 use crate::{MAX_GREY_LEVELS, Region, Unmeasurable};
 
+/// The move along x, y and z to each of the 13 of the 26 neighbours that come later in storage.
+pub fn offset(direction: usize) -> [isize; 3] {
+    let neighbour = 14 + direction as isize;
+    [neighbour % 3 - 1, neighbour / 3 % 3 - 1, neighbour / 9 - 1]
+}
+
 /// A lesion's grey levels in its tight box plus one voxel of margin, so that neighbours need no bounds checks.
 pub struct Levels {
     pub size: [usize; 3],
@@ -68,11 +74,10 @@ impl Levels {
         [index % self.size[0], row % self.size[1], row / self.size[1]]
     }
 
-    /// The steps in storage to the 13 of the 26 neighbours that come later. The other 13 are their negatives.
+    /// Each [`offset`] as a step in storage. The other 13 neighbours are their negatives.
     pub fn directions(&self) -> [usize; 13] {
-        let [width, height, _] = self.size;
-        let step = |neighbour: usize| (neighbour / 9 * height + neighbour / 3 % 3) * width + neighbour % 3;
-        std::array::from_fn(|direction| step(14 + direction) - step(13))
+        let [width, height, _] = self.size.map(|size| size as isize);
+        std::array::from_fn(offset).map(|[x, y, z]| ((z * height + y) * width + x) as usize)
     }
 
     /// The levels one step before a span.

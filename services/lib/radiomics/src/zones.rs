@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::levels::offset;
 use crate::size_matrix::{self, Cell};
 use crate::{Levels, Named, mean_over_directions};
 
 /// Whether any line in this direction holds two lesion voxels, adjacent or not. pyradiomics drops one that has none.
 fn has_two_in_line(levels: &Levels, direction: usize) -> bool {
-    let neighbour = 14 + direction as isize;
-    let step = [neighbour % 3 - 1, neighbour / 3 % 3 - 1, neighbour / 9 - 1];
+    let step = offset(direction);
     let in_box = |at: &[usize; 3]| (0..3).all(|axis| at[axis] < levels.size[axis]);
     let next = |at: &[usize; 3]| Some([0, 1, 2].map(|axis| at[axis].wrapping_add_signed(step[axis]))).filter(in_box);
     levels.spans.iter().cloned().flatten().any(|voxel| {
@@ -72,7 +72,6 @@ fn equal_neighbours(levels: &Levels, span: &Range<usize>, steps: &[usize; 13], b
 
 /// For each set of earlier neighbours, enough of them to reach the rest: two that touch were joined already.
 fn representatives() -> Vec<u16> {
-    let offset = |direction: usize| [(14 + direction) % 3, (14 + direction) / 3 % 3, (14 + direction) / 9];
     let touches = |a: usize, b: usize| offset(a).into_iter().zip(offset(b)).all(|(a, b)| a.abs_diff(b) <= 1);
     let touching: [u16; 13] = std::array::from_fn(|a| (0..13).map(|b| u16::from(touches(a, b)) << b).sum());
     let mut kept = vec![0; 1 << 13];

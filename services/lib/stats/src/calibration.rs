@@ -22,7 +22,7 @@ pub struct Calibrated {
     pub high: f64,
 }
 
-fn sigmoid(logit: f64) -> f64 {
+pub fn sigmoid(logit: f64) -> f64 {
     1.0 / (1.0 + (-logit).exp())
 }
 

@@ -6,6 +6,6 @@ mod folds;
 mod summary;
 
 pub use auc::auc;
-pub use calibration::{Calibrated, Calibration};
+pub use calibration::{Calibrated, Calibration, sigmoid};
 pub use folds::stratified_group_folds;
 pub use summary::{mean, quantile, standard_deviation};

@@ -31,6 +31,11 @@ pub fn key(name: &str) -> String {
     lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
+/// Whether a header, given as [`key`]s, has any of these columns.
+pub fn has_any(keys: &[String], names: &[&str]) -> bool {
+    keys.iter().any(|key| names.contains(&key.as_str()))
+}
+
 pub fn is_missing(text: &str) -> bool {
     const SPELLINGS: [&str; 13] =
         ["", "na", "n/a", "#n/a", "nan", "null", "-", "--", ".", "?", "unk", "unknown", "[not available]"];
