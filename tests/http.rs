@@ -131,6 +131,18 @@ fn a_bad_upload_is_refused_and_nothing_stored_is_lost() {
 }
 
 #[test]
+fn a_client_that_is_still_sending_hears_why_it_was_refused() {
+    let Server { api, .. } = &Server::start();
+    let case = api.create_case(&json!({}));
+    // Far more than the sockets' buffers hold, and sent whole before the answer is read.
+    let scan = vec![0; 64 << 20];
+    for _ in 0..3 {
+        api.send("POST", &format!("{case}/files?kind=mri"), &[], &scan).refused(422, "not a kind of file");
+        api.get(&case).expect(200);
+    }
+}
+
+#[test]
 fn every_post_is_idempotent_even_when_retries_race() {
     let Server { api, .. } = &Server::start();
     let raced = |path: &str, body: &str| {

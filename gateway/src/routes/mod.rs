@@ -4,6 +4,7 @@ mod cases;
 mod files;
 mod health;
 mod keys;
+mod linger;
 mod openapi;
 mod predictions;
 
@@ -70,6 +71,7 @@ pub fn router(app: App) -> Router {
         .layer(DefaultBodyLimit::max(MAX_JSON_BYTES))
         .layer(RequestBodyTimeoutLayer::new(BODY_SILENCE))
         .layer(CatchPanicLayer::new())
+        .layer(middleware::from_fn(linger::discard_unread_body))
         .layer(middleware::map_response(problem::from_plain_errors))
         .layer(middleware::map_response(async |response: Response| ([(header::CACHE_CONTROL, "no-store")], response)))
         .with_state(app)
