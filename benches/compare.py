@@ -1,6 +1,6 @@
 """Times immunofuse beside the tools that a user could pick instead, and prints the tables of docs/performance.md.
 
-    PEERS/classic/bin/python benches/compare.py IMMUNOFUSE PEERS
+    PEERS/classic/bin/python benches/compare.py IMMUNOFUSE PEERS [ct | pathology | training | tables | http]...
 
 Every figure is the least CPU time of its runs, on one thread. Ours is the whole command, from start to exit.
 """
@@ -8,85 +8,23 @@ Every figure is the least CPU time of its runs, on one thread. Ours is the whole
 import http.client
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import ct
 import numpy as np
-import SimpleITK as sitk
+from timing import DATA, HERE, IMMUNOFUSE, SHARED, Arguments, ours, peer, report
 
-HERE = Path(__file__).resolve().parent
-SHARED = HERE.parent.parent / "shared"
-DATA = SHARED / "data"
-IMMUNOFUSE, PEERS = sys.argv[1], Path(sys.argv[2])
 KEY = "a-key-for-the-benchmark-only"
 
-Arguments = Sequence[str | Path]
 
-
-def ours(arguments: Arguments, runs: int = 3) -> float:
-    def children() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    seconds = []
-    for _ in range(runs):
-        start = children()
-        subprocess.run([IMMUNOFUSE, *arguments, "--threads", "1"], check=True, capture_output=True)
-        seconds.append(children() - start)
-    return min(seconds)
-
-
-def peer(environment: str, arguments: Arguments) -> float:
-    # These pin an old BLAS kernel on some machines, which would slow the peers.
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    output = subprocess.check_output([PEERS / environment / "bin/python", *arguments], env=variables)
-    return float(json.loads(output)["cpu_s"])
-
-
-def report(work: str, seconds: float, peers: dict[str, float] | None = None) -> None:
-    others = ", ".join(f"{name} {theirs:.3g} ({theirs / seconds:.1f}x)" for name, theirs in (peers or {}).items())
-    print(f"| {work} | {seconds:.3g} | {others} |", flush=True)
-
-
-def full_size_chest(scratch: Path) -> list[Path]:
-    """A real chest, enlarged to a clinical scan's 512 x 512 x 300 with seeded noise, and its tumour."""
-    folder = DATA / "radiology/whole_chest"
-    scan, labels = (sitk.ReadImage(str(folder / name)) for name in ("image.nii.gz", "labels.nii.gz"))
-    grid = sitk.Image([512, 512, 300], sitk.sitkInt16)
-    grid.SetOrigin(scan.GetOrigin())
-    grid.SetSpacing([0.82, 0.82, 0.98])
-    smooth = sitk.GetArrayFromImage(sitk.Resample(scan, grid, defaultPixelValue=-1000))
-    noisy = sitk.GetImageFromArray(smooth + np.random.default_rng(0).integers(-20, 21, smooth.shape, dtype=np.int16))
-    noisy.CopyInformation(grid)
-    paths = [scratch / "chest.nii.gz", scratch / "tumour.nii.gz"]
-    sitk.WriteImage(noisy, str(paths[0]))
-    sitk.WriteImage(sitk.Resample(labels == 3, grid, interpolator=sitk.sitkNearestNeighbor), str(paths[1]))
-    return paths
-
-
-def radiology(scratch: Path) -> None:
-    cases = DATA / "radiology/cases"
-    for name, files in {
-        "6 cm³ lesion, cropped NRRD": [cases / f"cancerdata_pat2/{name}.nrrd" for name in ("image", "mask")],
-        "157 cm³ lesion, cropped NIfTI": [cases / f"lung1_001/{name}.nii.gz" for name in ("image", "mask")],
-        "512 x 512 x 300 NIfTI": full_size_chest(scratch),
-    }.items():
-        timer, settings = SHARED / "peers/time_peer.py", DATA / "radiology/settings/original_107.yaml"
-        engines = {"rustradiomics": "fast", "pyradiomics": "classic"}
-        peers = {engine: peer(place, [timer, engine, settings, *files]) for engine, place in engines.items()}
-        peers = {"pictologics": peer("fast", [timer, "pictologics", *files]), **peers}
-        report(f"107 features, {name}", ours(["features", "ct", *files]), peers)
-
-
-def pathology() -> None:
+def pathology(scratch: Path) -> None:
     rgb, dab, mask = (DATA / f"pathology/reference/ihc_crop_{name}.png" for name in ("rgb", "dab", "mask"))
     theirs = peer("classic", [SHARED / "peers/time_peer.py", "glcm-maps", dab, mask])
     seconds = ours(["features", "ihc", rgb, "--mask", mask, "--mpp", "0.5"])
@@ -156,7 +94,7 @@ def over_http(scratch: Path) -> None:
         with ThreadPoolExecutor(8) as clients:
             count = len(list(clients.map(score, [{}] * 2_000)))
         print(f"With 8 clients: {count / (time.perf_counter() - start):.0f} a second")
-        scan = {"ct": scratch / "chest.nii.gz", "ct_mask": scratch / "tumour.nii.gz"}
+        scan = dict(zip(("ct", "ct_mask"), ct.full_size_chest(scratch), strict=True))
         print(f"The same with the 512 x 512 x 300 CT and its mask uploaded and checked: {score(scan):.2f} s")
     finally:
         server.terminate()
@@ -164,13 +102,11 @@ def over_http(scratch: Path) -> None:
 
 
 def main() -> None:
-    print("| Work | immunofuse, s | Peers, s |\n|---|---|---|")
+    parts = {"ct": ct.run, "pathology": pathology, "training": training, "tables": tables, "http": over_http}
+    print("| Work | immunofuse, s | Peers, s | Two threads |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        radiology(Path(folder))
-        pathology()
-        training(Path(folder))
-        tables(Path(folder))
-        over_http(Path(folder))
+        for name in sys.argv[3:] or parts:
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ fn the_committed_example_is_the_generators_first_patient() {
 #[test]
 fn each_kind_of_file_gives_its_documented_columns() {
     let ct = rows(&run(&["features", "ct", &example("ct.nii.gz"), &example("ct_mask.nii.gz")])).remove(0);
-    assert_eq!((ct.len(), ct["label"].as_str()), (108, "1"));
+    assert_eq!((ct.len(), ct["label"].as_str()), (110, "1"));
     // The generator draws a near sphere of soft tissue.
     assert!(
         number(&ct, "original_shape_Sphericity") > 0.8

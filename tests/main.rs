@@ -2,6 +2,7 @@
 //! each one costs a link.
 
 mod command_line;
+mod ct;
 mod durability;
 mod http;
 mod reference;

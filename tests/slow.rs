@@ -1,14 +1,15 @@
 //! Huge inputs and many faults. Run with `.ci/slow`.
 
-use std::io::Read;
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
 
 use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::support::*;
 
-fn peak_megabytes(process: &Process) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+fn peak_megabytes(process: impl std::fmt::Display) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
     line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1_024
 }
@@ -25,7 +26,7 @@ fn a_three_gibibyte_upload_is_streamed() {
         .expect(201);
     // From `head -c 3G /dev/zero | sha256sum`.
     assert_eq!(stored["sha256"], "305b66a59d15b252092fbda9d09711230c429f351897cbd430e7b55a35fd3b97");
-    assert!(peak_megabytes(&server.process) < 200);
+    assert!(peak_megabytes(server.process.id()) < 200);
 }
 
 #[test]
@@ -56,4 +57,31 @@ fn jobs_accepted_while_each_process_is_killed_in_turn_all_give_the_same_score() 
     for prediction in accepted {
         crate::six_processes::assert_same_numbers(&system.api.result(&prediction), &expected);
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_long_scan_with_a_small_lesion_needs_under_a_gigabyte() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, kind: &str, row: &dyn Fn(usize, usize) -> Vec<u8>| {
+        let mut file = std::io::BufWriter::new(std::fs::File::create(folder.path().join(name)).unwrap());
+        let geometry = "NDims = 3\nDimSize = 512 512 600\nElementSpacing = 0.7 0.7 0.6";
+        writeln!(file, "{geometry}\nElementType = {kind}\nElementDataFile = LOCAL").unwrap();
+        (0..512 * 600).for_each(|n| file.write_all(&row(n % 512, n / 512)).unwrap());
+        text(folder.path().join(name))
+    };
+    let scan = write("scan.mha", "MET_SHORT", &|y, z| {
+        (0..512).flat_map(|x| (((x * y + z * z) % 300) as i16 - 200).to_le_bytes()).collect()
+    });
+    let mask = write("mask.mha", "MET_UCHAR", &|y, z| {
+        (0..512).map(|x| u8::from([x, y, z].iter().all(|at| (200..230).contains(at)))).collect()
+    });
+    let arguments = ["features", "ct", &scan, &mask, "--recipe=all-1688", "--perturbations=10"];
+    let mut command = Command::new(BINARY).args(arguments).stdout(Stdio::piped()).spawn().unwrap();
+    // The table is more than a pipe holds, so the process is still there to be measured once its work is done.
+    let (mut output, mut table) = (command.stdout.take().unwrap(), String::new());
+    output.by_ref().take(1).read_to_string(&mut table).unwrap();
+    assert!(peak_megabytes(command.id()) < 1_000);
+    output.read_to_string(&mut table).unwrap();
+    assert!(command.wait().unwrap().success() && rows(&table).len() == 11);
 }

@@ -1,13 +1,16 @@
 use immunofuse_domain::{self as domain, Error, FileFacts, Result, RowKey, refuse};
 
-use crate::{Block, ExtractRequest, FileRef, Recipe, Row, Warning, all, mirror, parsed, required, row, try_all};
+use crate::{
+    Attachment, Block, ExtractRequest, FileRef, Recipe, Row, Warning, all, mirror, parsed, required, row, try_all,
+};
 
 mirror!(Warning, domain::Warning, [code, message]);
+mirror!(Attachment, domain::Attachment, [name, bytes]);
 mirror!(Recipe, domain::Recipe, [name, settings]);
 
 impl From<domain::CaseFile> for FileRef {
     fn from(file: domain::CaseFile) -> Self {
-        let FileFacts { date, mpp, panel, panel_mb, tumour_sample, lesion_sites, belongs_to } = file.facts;
+        let FileFacts { date, mpp, panel, panel_mb, tumour_sample, series, lesion_sites, belongs_to } = file.facts;
         let (kind, key, date) =
             (file.kind.to_string(), file.path.display().to_string(), date.map(|date| date.to_string()));
         Self {
@@ -20,6 +23,7 @@ impl From<domain::CaseFile> for FileRef {
             panel,
             panel_mb,
             tumour_sample,
+            series,
             lesion_sites,
             belongs_to,
         }
@@ -30,10 +34,22 @@ impl TryFrom<FileRef> for domain::CaseFile {
     type Error = Error;
 
     fn try_from(file: FileRef) -> Result<Self> {
-        let FileRef { kind, name, key, sha256, date, mpp, panel, panel_mb, tumour_sample, lesion_sites, belongs_to } =
-            file;
+        let FileRef {
+            kind,
+            name,
+            key,
+            sha256,
+            date,
+            mpp,
+            panel,
+            panel_mb,
+            tumour_sample,
+            series,
+            lesion_sites,
+            belongs_to,
+        } = file;
         let date = date.as_deref().map(parsed).transpose()?;
-        let facts = FileFacts { date, mpp, panel, panel_mb, tumour_sample, lesion_sites, belongs_to };
+        let facts = FileFacts { date, mpp, panel, panel_mb, tumour_sample, series, lesion_sites, belongs_to };
         Ok(Self { kind: kind.parse()?, name, path: key.into(), digest: sha256, facts })
     }
 }
@@ -53,8 +69,13 @@ impl ExtractRequest {
 impl From<domain::BlockRow> for Row {
     fn from(row: domain::BlockRow) -> Self {
         let key = match row.key {
-            RowKey::Slide => None,
-            RowKey::Lesion { label } => Some(row::Key::LesionLabel(label)),
+            RowKey::Whole => None,
+            RowKey::Lesion { label, name, site, perturbation } => Some(row::Key::Lesion(row::Lesion {
+                label,
+                name,
+                site: site.map(|site| site.to_string()),
+                perturbation,
+            })),
             RowKey::Sample { id, panel } => Some(row::Key::Sample(row::Sample { id, panel })),
             RowKey::Visit { time } => Some(row::Key::VisitTime(time.format("%Y-%m-%dT%H:%M:%S%.f").to_string())),
         };
@@ -71,8 +92,10 @@ impl TryFrom<Row> for domain::BlockRow {
 
     fn try_from(row: Row) -> Result<Self> {
         let key = match row.key {
-            None => RowKey::Slide,
-            Some(row::Key::LesionLabel(label)) => RowKey::Lesion { label },
+            None => RowKey::Whole,
+            Some(row::Key::Lesion(row::Lesion { label, name, site, perturbation })) => {
+                RowKey::Lesion { label, name, site: site.as_deref().map(str::parse).transpose()?, perturbation }
+            }
             Some(row::Key::Sample(row::Sample { id, panel })) => RowKey::Sample { id, panel },
             Some(row::Key::VisitTime(time)) => RowKey::Visit { time: parsed(&time)? },
         };
@@ -88,6 +111,7 @@ impl From<domain::Block> for Block {
             columns: block.columns,
             rows: all(block.rows),
             warnings: all(block.warnings),
+            attachments: all(block.attachments),
         }
     }
 }
@@ -100,6 +124,12 @@ impl TryFrom<Block> for domain::Block {
             refuse!("a block's rows do not fit its columns");
         }
         let recipe = required(block.recipe, "recipe")?.into();
-        Ok(Self { recipe, columns: block.columns, rows: try_all(block.rows)?, warnings: all(block.warnings) })
+        Ok(Self {
+            recipe,
+            columns: block.columns,
+            rows: try_all(block.rows)?,
+            warnings: all(block.warnings),
+            attachments: all(block.attachments),
+        })
     }
 }

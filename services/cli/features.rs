@@ -8,6 +8,7 @@ use clap::{Args, Subcommand};
 use immunofuse_domain::{Block, BlockRow, CaseFile, FileFacts, FileKind, RowKey, Service};
 use serde_json::{Map, Value, json};
 
+use crate::ct;
 use crate::output::{self, Format};
 
 #[derive(Args)]
@@ -21,17 +22,9 @@ pub struct Arguments {
 #[derive(Subcommand)]
 enum Source {
     /// Radiomics of each lesion in a CT
-    Ct {
-        /// NIfTI, NRRD or MHA
-        image: PathBuf,
-        /// A label image on the scan's voxels
-        mask: PathBuf,
-        #[arg(long, default_value = "original-107")]
-        recipe: String,
-        /// Only the lesion with this label
-        #[arg(long, value_name = "N")]
-        label: Option<u32>,
-    },
+    Ct(ct::Lesions),
+    /// Volume, density and radiomics of both lungs, found without a mask
+    Lungs(ct::Lungs),
     /// DAB texture of a PD-L1 slide
     Ihc {
         /// Aperio SVS, PNG, JPEG or TIFF
@@ -72,12 +65,10 @@ enum Source {
 fn extract(source: Source) -> anyhow::Result<Block> {
     let mut facts = FileFacts::default();
     let mut state = |name: &str, text: Option<String>| text.map_or(Ok(()), |text| facts.set(name, &text));
-    let (mut setting, mut recipe_name, mut only_sample) = (None, None, None);
+    let (mut setting, mut only_sample) = (None, None);
     let (service, files): (Service, Vec<(FileKind, PathBuf)>) = match source {
-        Source::Ct { image, mask, recipe, label } => {
-            (recipe_name, setting) = (Some(recipe), label.map(|label| ("label", label.to_string())));
-            (Service::Radiology, vec![(FileKind::Ct, image), (FileKind::CtMask, mask)])
-        }
+        Source::Ct(lesions) => return lesions.extract(),
+        Source::Lungs(lungs) => return lungs.extract(),
         Source::Ihc { slide, mask, mpp, stains } => {
             state("mpp", mpp)?;
             setting = stains.map(|stains| ("stains", stains));
@@ -95,7 +86,6 @@ fn extract(source: Source) -> anyhow::Result<Block> {
         Source::Labs { files } => (Service::LabSeries, files.into_iter().map(|path| (FileKind::Labs, path)).collect()),
     };
     let mut recipe = service.default_recipe();
-    recipe.name = recipe_name.unwrap_or(recipe.name);
     recipe.settings.extend(setting.map(|(name, value)| (name.to_owned(), value)));
     let files: Vec<_> =
         files.iter().map(|(kind, path)| CaseFile { facts: facts.clone(), ..CaseFile::local(*kind, path) }).collect();
@@ -107,10 +97,15 @@ fn extract(source: Source) -> anyhow::Result<Block> {
     Ok(block)
 }
 
-fn key_cells(key: &RowKey) -> Vec<(&'static str, Value)> {
+fn key_cells(key: &RowKey, block: &Block) -> Vec<(&'static str, Value)> {
     match key {
-        RowKey::Slide => Vec::new(),
-        RowKey::Lesion { label } => vec![("label", json!(label))],
+        RowKey::Whole => Vec::new(),
+        RowKey::Lesion { label, name, site, perturbation } => {
+            let lesion =
+                [("label", json!(label)), ("name", json!(name)), ("site", json!(site.map(|site| site.to_string())))];
+            let is_perturbed = block.recipe.settings.contains_key("perturbations");
+            lesion.into_iter().chain(is_perturbed.then(|| ("perturbation", json!(perturbation)))).collect()
+        }
         RowKey::Sample { id, panel } => vec![("sample_id", json!(id)), ("gene_panel", json!(panel))],
         RowKey::Visit { time } => vec![("time", json!(time))],
     }
@@ -126,10 +121,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         eprintln!("warning: {message}{}", if count > 1 { format!(" ({count} rows)") } else { String::new() });
     }
 
-    let keys = key_cells(&block.rows[0].key).into_iter().map(|(name, _)| name.to_owned());
+    let keys = key_cells(&block.rows[0].key, &block).into_iter().map(|(name, _)| name.to_owned());
     let header: Vec<String> = keys.chain(block.columns.iter().cloned()).collect();
     let cells = |row: &BlockRow| -> Vec<Value> {
-        key_cells(&row.key)
+        key_cells(&row.key, &block)
             .into_iter()
             .map(|(_, value)| value)
             .chain(row.values.iter().map(|value| json!(value)))

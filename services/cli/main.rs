@@ -1,6 +1,7 @@
 //! The `immunofuse` binary: arguments and wiring only.
 
 mod cohort;
+mod ct;
 mod example;
 mod features;
 mod output;

@@ -23,9 +23,12 @@ pub struct CrossValidate {
     /// response (CR or PR) or disease-control (also SD)
     #[arg(long, value_name = "O")]
     outcome: Outcome,
-    /// Columns may hold a * or be original-107, ihc-a or ihc-g [default: the standard ones that the cohort has]
+    /// Columns may hold a * or be radiomics, a CT recipe, ihc-a or ihc-g [default: the standard ones that the cohort has]
     #[arg(long = "modality", value_name = "NAME=COLUMN,...")]
     modalities: Vec<ModalitySpec>,
+    /// original-107, all-1688, vanguri-2022, or a pyradiomics parameter file
+    #[arg(long, value_name = "NAME|FILE")]
+    ct_recipe: Option<String>,
     #[arg(long, value_name = "N", default_value_t = 10)]
     folds: u16,
     #[arg(long, value_name = "N", default_value_t = 10)]
@@ -57,7 +60,8 @@ pub struct Train {
 
 impl CrossValidate {
     fn gather(&self) -> anyhow::Result<(Dataset, Settings)> {
-        let data = Dataset::gather(&self.input.read()?, self.outcome, &self.modalities, crate::extractor)?;
+        let ct_recipe = self.ct_recipe.as_deref().map(immunofuse_radiology::recipe).transpose()?;
+        let data = Dataset::gather(&self.input.read()?, self.outcome, &self.modalities, ct_recipe, crate::extractor)?;
         data.notes.iter().for_each(|note| eprintln!("note: {note}"));
         Ok((
             data,

@@ -1,13 +1,7 @@
-use super::{draw_mask, shared};
+use super::{assert_within, draw_mask, shared};
 use crate::support::*;
 
 const STAINS: &str = "0.727173,0.636777,0.256386,0.362691,0.522547,0.771621";
-
-#[track_caller]
-fn assert_within(ours: f64, expected: f64, relative: f64, name: &str) {
-    // The floor is for values that are zero but for rounding, such as an entropy of -3e-16.
-    assert!((ours - expected).abs() <= relative * expected.abs() + 1e-12, "{name}: {ours} for {expected}");
-}
 
 fn ihc(slide: &str, options: &[&str]) -> Row {
     rows(&run(&[&["features", "ihc", slide], options].concat())).remove(0)
@@ -16,30 +10,6 @@ fn ihc(slide: &str, options: &[&str]) -> Row {
 fn reference_crop() -> Row {
     let [slide, mask] = ["rgb", "mask"].map(|name| shared(&format!("pathology/reference/ihc_crop_{name}.png")));
     ihc(&slide, &["--mask", &mask, "--mpp", "0.5026", "--stains", STAINS])
-}
-
-#[test]
-#[ignore = "needs ../shared"]
-fn the_107_features_match_pyradiomics_on_four_lesions() {
-    let mut compared = 0;
-    for (case, extension) in [("cancerdata_pat2", "nrrd"), ("4dlung_113", "mha"), ("lung1_001", "nii.gz")] {
-        let file = |name: &str| shared(&format!("radiology/cases/{case}/{name}"));
-        for lesion in
-            rows(&run(&["features", "ct", &file(&format!("image.{extension}")), &file(&format!("mask.{extension}"))]))
-        {
-            for expected in read_rows(&file("original_107.csv")) {
-                let name = &expected["feature"];
-                assert_within(
-                    number(&lesion, name),
-                    number(&expected, &format!("label_{}", lesion["label"])),
-                    1e-6,
-                    name,
-                );
-                compared += 1;
-            }
-        }
-    }
-    assert_eq!(compared, 4 * 107);
 }
 
 #[test]

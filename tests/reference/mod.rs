@@ -2,6 +2,13 @@
 
 mod cohorts;
 mod features;
+mod radiology;
+
+#[track_caller]
+fn assert_within(ours: f64, expected: f64, relative: f64, name: &str) {
+    // The floor is for values that are zero but for rounding, such as an entropy of -3e-16.
+    assert!((ours - expected).abs() <= relative * expected.abs() + 1e-12, "{name}: {ours} for {expected}");
+}
 
 fn shared(path: &str) -> String {
     crate::support::repository(&format!("../shared/data/{path}"))

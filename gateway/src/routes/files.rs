@@ -40,7 +40,8 @@ fn read_query(parameters: Vec<(String, String)>) -> Result<(FileKind, FileFacts)
         ("panel" = Option<String>, Query, description = "The sequencing panel, such as IMPACT468."),
         ("panel_mb" = Option<f64>, Query, description = "The coding size of any other panel."),
         ("tumour_sample" = Option<String>, Query, description = "This patient's sample in a file of many."),
-        ("lesion_sites" = Option<String>, Query, description = "Stored with a CT mask."),
+        ("series" = Option<String>, Query, description = "The number or UID of the CT, in a study with several series."),
+        ("lesion_sites" = Option<String>, Query, description = "A CT mask's lesions, as in 1=parenchymal;2=nodal."),
         ("belongs_to" = Option<Uuid>, Query, description = "The id of the scan or slide that a mask was drawn on."),
     ),
     responses((status = CREATED, description = "The stored file.", body = StoredFile)))]

@@ -112,6 +112,7 @@ impl Extractor for Genomics {
         };
         let counts = ["nonsynonymous_count", "panel_mb", "tmb"].map(str::to_owned);
         Ok(Block {
+            attachments: Vec::new(),
             recipe: recipe.clone(),
             columns: counts.into_iter().chain(DRIVER_GENES.map(driver_column)).collect(),
             rows: samples

@@ -84,6 +84,7 @@ impl Series {
             Ok(BlockRow { key: RowKey::Visit { time }, values, warnings: Vec::new() })
         };
         Ok(Block {
+            attachments: Vec::new(),
             recipe: recipe.clone(),
             columns: analyte::ALL
                 .iter()

@@ -130,5 +130,5 @@ pub fn measure(slide: &Slide, mask: Option<&Mask>, stains: &Stains) -> Result<(V
         refuse!("has no tissue to analyse: it is blank, or its mask is too thin to cover a pixel");
     }
     let ((columns, values), warnings) = (features(&summary), warnings(mpp, mask.is_some(), analysed, tissue as f64));
-    Ok((columns, BlockRow { key: RowKey::Slide, values, warnings }))
+    Ok((columns, BlockRow { key: RowKey::Whole, values, warnings }))
 }

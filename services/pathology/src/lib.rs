@@ -48,7 +48,7 @@ impl Extractor for Pathology {
         let read_mask = |file: &&CaseFile| file.read(|path| Mask::read(path)?.over(slide.size));
         let (mask, vectors) = (masks.first().map(read_mask).transpose()?, Stains::parse(stains)?);
         let (columns, row) = slide_file.read(|_| ihc::measure(&slide, mask.as_ref(), &vectors))?;
-        Ok(Block { recipe: recipe.clone().with("stains", stains), columns, rows: vec![row], warnings: Vec::new() })
+        Ok(Block::new(recipe.clone().with("stains", stains), columns, vec![row], Vec::new()))
     }
 }
 

@@ -64,7 +64,7 @@ impl Memory {
             high: usize::from(equal[0] & 0xff),
             count: equal.len() as u32,
         });
-        self.features.push(glcm::of_pairs(&counted.collect::<Vec<_>>(), LEVELS)?);
+        self.features.push(glcm::of_pairs(&counted.collect::<Vec<_>>(), LEVELS, false)?);
         self.places.insert(pairs, self.features.len() as u32 - 1);
         Some(self.features.len() - 1)
     }

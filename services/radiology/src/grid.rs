@@ -3,12 +3,11 @@
 use std::fmt;
 
 use immunofuse_domain::{Result, refuse};
+use immunofuse_radiomics::Bounds;
 use nalgebra::{Matrix3, Vector3};
 
 /// The cosine between two axes that rounding in a header can explain.
 const MAX_SHEAR: f64 = 2e-3;
-/// How far, in voxels, a mask's voxel may lie from the scan's.
-const MAX_MISALIGNMENT: f64 = 0.05;
 const POSSIBLE_SPACING_MM: std::ops::RangeInclusive<f64> = 0.05..=20.0;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -38,8 +37,22 @@ impl Grid {
         Ok(Self { size, spacing_mm, origin, directions })
     }
 
-    fn steps(&self) -> Matrix3<f64> {
+    pub fn steps(&self) -> Matrix3<f64> {
         self.directions * Matrix3::from_diagonal(&self.spacing_mm.into())
+    }
+
+    /// The matrix that turns a position, less the origin, into a continuous index.
+    pub fn to_index(&self) -> Matrix3<f64> {
+        self.steps().try_inverse().expect("the axes are nearly at right angles")
+    }
+
+    pub fn voxel_mm3(&self) -> f64 {
+        self.spacing_mm.iter().product()
+    }
+
+    pub fn cropped(&self, bounds: &Bounds) -> Self {
+        let origin = self.point(bounds.clone().map(|bound| bound.start));
+        Self { size: bounds.clone().map(|bound| bound.len()), origin, ..self.clone() }
     }
 
     pub fn point(&self, index: [usize; 3]) -> Vector3<f64> {
@@ -62,26 +75,17 @@ impl Grid {
         let grid = Self {
             size: order.map(|old| self.size[old]),
             spacing_mm: order.map(|old| self.spacing_mm[old]),
-            origin: self.point(first),
+            origin: if first == [0; 3] { self.origin } else { self.point(first).map(as_written) },
             directions: Matrix3::from_columns(&columns),
         };
         (grid, sources)
     }
+}
 
-    /// Where a box of `other`'s voxels starts among ours, if they coincide with ours and lie within our extent.
-    pub fn locate(&self, other: &Self, first: [usize; 3], last: [usize; 3]) -> Option<[usize; 3]> {
-        let to_index = self.steps().try_inverse()?;
-        let ours = |theirs: [usize; 3]| to_index * (other.point(theirs) - self.origin);
-        let start = ours(first).map(f64::round);
-        let coincides = |corner: usize| {
-            let theirs = [0, 1, 2].map(|axis| if corner >> axis & 1 == 1 { last[axis] } else { first[axis] });
-            let expected = start + Vector3::from_fn(|axis, _| (theirs[axis] - first[axis]) as f64);
-            let within = (0..3).all(|axis| (0.0..self.size[axis] as f64).contains(&expected[axis]));
-            within && (ours(theirs) - expected).amax() <= MAX_MISALIGNMENT
-        };
-        let same_voxels = (to_index * other.steps() - Matrix3::identity()).amax() <= MAX_MISALIGNMENT;
-        (same_voxels && (0..8).all(coincides)).then(|| start.map(|index| index as usize).into())
-    }
+/// Undoes the rounding that reversing an axis leaves in a short decimal. Resampling is sensitive to the last bit.
+fn as_written(coordinate: f64) -> f64 {
+    let decimal = (coordinate * 1e6).round() / 1e6;
+    if (decimal - coordinate).abs() < 1e-11 { decimal } else { coordinate }
 }
 
 impl fmt::Display for Grid {

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use immunofuse_domain::{Error, Result, refuse};
+use immunofuse_radiomics::Precision;
 
 /// 1,024 x 1,024 x 2,048 voxels of 16 bits.
 const MAX_VOLUME_BYTES: usize = 1 << 32;
@@ -37,19 +38,42 @@ pub struct Samples {
     /// Little-endian.
     bytes: Vec<u8>,
     kind: SampleType,
-    pub slope: f64,
-    pub intercept: f64,
+    slope: f64,
+    intercept: f64,
+    /// What ITK would hold the values in.
+    pub precision: Precision,
+}
+
+pub fn check_size(size: [usize; 3], sample_bytes: usize) -> Result<usize> {
+    if !size.iter().all(|voxels| (1..=MAX_AXIS_VOXELS).contains(voxels)) {
+        refuse!("has a size of {size:?} voxels; each axis must have from 1 to {MAX_AXIS_VOXELS}");
+    }
+    match size.iter().product::<usize>() * sample_bytes {
+        bytes if bytes > MAX_VOLUME_BYTES => {
+            refuse!("holds more than the limit of {} GiB of voxels", MAX_VOLUME_BYTES >> 30)
+        }
+        bytes => Ok(bytes),
+    }
 }
 
 impl Samples {
+    pub fn new(bytes: Vec<u8>, kind: SampleType) -> Self {
+        let precision = match kind {
+            SampleType::F32 => Precision::Single,
+            SampleType::F64 => Precision::Double,
+            _ => Precision::Whole,
+        };
+        Self { bytes, kind, slope: 1.0, intercept: 0.0, precision }
+    }
+
+    /// `fractional` is the precision that whole samples take on if the scale is not in whole numbers.
+    pub fn scaled(self, slope: f64, intercept: f64, fractional: Precision) -> Self {
+        let promoted = self.precision == Precision::Whole && (slope.fract(), intercept.fract()) != (0.0, 0.0);
+        Self { slope, intercept, precision: if promoted { fractional } else { self.precision }, ..self }
+    }
+
     pub fn read(mut source: impl Read, size: [usize; 3], kind: SampleType, big_endian: bool) -> Result<Self> {
-        if !size.iter().all(|voxels| (1..=MAX_AXIS_VOXELS).contains(voxels)) {
-            refuse!("has a size of {size:?} voxels; each axis must have from 1 to {MAX_AXIS_VOXELS}");
-        }
-        let expected = size.iter().product::<usize>() * kind.bytes();
-        if expected > MAX_VOLUME_BYTES {
-            refuse!("holds more than the limit of {} GiB of voxels", MAX_VOLUME_BYTES >> 30);
-        }
+        let expected = check_size(size, kind.bytes())?;
         // Reserved pages cost nothing until they are written, so a header that overstates its size is harmless.
         let mut bytes = Vec::with_capacity(expected);
         let damaged = |error| Error::invalid(format!("is truncated or damaged: {error}"));
@@ -62,7 +86,7 @@ impl Samples {
         if big_endian {
             bytes.chunks_exact_mut(kind.bytes()).for_each(<[u8]>::reverse);
         }
-        Ok(Self { bytes, kind, slope: 1.0, intercept: 0.0 })
+        Ok(Self::new(bytes, kind))
     }
 
     /// Whether `count` samples from `first` are all zero, at the speed of a memory scan.
@@ -78,14 +102,21 @@ impl Samples {
                 match self.kind {
                     $(SampleType::$variant => {
                         let samples = self.bytes.as_chunks().0;
-                        for (step, value) in (0..).zip(values) {
-                            let stored = <$number>::from_le_bytes(samples[first.wrapping_add_signed(step * stride)]);
-                            *value = stored as f64 * self.slope + self.intercept;
+                        let scaled = |stored| <$number>::from_le_bytes(stored) as f64 * self.slope + self.intercept;
+                        if stride == 1 {
+                            values.iter_mut().zip(&samples[first..]).for_each(|(value, stored)| *value = scaled(*stored));
+                        } else {
+                            for (step, value) in (0..).zip(&mut *values) {
+                                *value = scaled(samples[first.wrapping_add_signed(step * stride)]);
+                            }
                         }
                     })*
                 }
             };
         }
         decode!(U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F32 f32, F64 f64);
+        if self.precision == Precision::Single {
+            values.iter_mut().for_each(|value| *value = f64::from(*value as f32));
+        }
     }
 }

@@ -1,65 +1,75 @@
-use std::ops::Range;
+use std::sync::OnceLock;
+
+use immunofuse_domain::Result;
+use immunofuse_radiomics::Precision;
 
 use crate::grid::Grid;
 use crate::samples::Samples;
 
-/// A box of voxel indices.
-pub type Bounds = [Range<usize>; 3];
+type Decode = Box<dyn Fn(usize) -> Result<Samples> + Send + Sync>;
+
+enum Slices {
+    Together(Samples),
+    /// Each is decoded when first read: a lesion needs a fraction of a long series.
+    OnDemand(Vec<OnceLock<Result<Samples>>>, Decode),
+}
 
 /// A scan or mask seen in LPS order, however it was stored, so that storage cannot change a feature.
 pub struct Volume {
     pub grid: Grid,
-    samples: Samples,
-    first: usize,
-    strides: [isize; 3],
+    /// For each axis, the stored one and whether it is reversed.
+    sources: [(usize, bool); 3],
+    stored_size: [usize; 3],
+    slices: Slices,
 }
 
 impl Volume {
-    pub fn new(stored: &Grid, samples: Samples) -> Self {
+    fn with(stored: &Grid, slices: Slices) -> Self {
         let (grid, sources) = stored.reoriented();
-        let stored_strides = [1, stored.size[0], stored.size[0] * stored.size[1]];
-        let reversed = sources.iter().filter(|(_, reversed)| *reversed);
-        Self {
-            first: reversed.map(|&(old, _)| (stored.size[old] - 1) * stored_strides[old]).sum(),
-            strides: sources.map(|(old, reversed)| stored_strides[old] as isize * if reversed { -1 } else { 1 }),
-            grid,
-            samples,
+        Self { grid, sources, stored_size: stored.size, slices }
+    }
+
+    pub fn new(stored: &Grid, samples: Samples) -> Self {
+        Self::with(stored, Slices::Together(samples))
+    }
+
+    pub fn on_demand(stored: &Grid, decode: Decode) -> Self {
+        Self::with(stored, Slices::OnDemand((0..stored.size[2]).map(|_| OnceLock::new()).collect(), decode))
+    }
+
+    /// The samples that hold a voxel, and its place among them.
+    fn locate(&self, index: [usize; 3]) -> Result<(&Samples, usize)> {
+        let mut stored = [0; 3];
+        for ((axis, reversed), index) in self.sources.into_iter().zip(index) {
+            stored[axis] = if reversed { self.stored_size[axis] - 1 - index } else { index };
+        }
+        let ([x, y, z], [width, height, _]) = (stored, self.stored_size);
+        match &self.slices {
+            Slices::Together(samples) => Ok((samples, (z * height + y) * width + x)),
+            Slices::OnDemand(slices, decode) => {
+                Ok((slices[z].get_or_init(|| decode(z)).as_ref().map_err(Clone::clone)?, y * width + x))
+            }
         }
     }
 
-    fn place(&self, index: [usize; 3]) -> usize {
-        self.first.wrapping_add_signed((0..3).map(|axis| index[axis] as isize * self.strides[axis]).sum())
-    }
-
-    /// Fills `values` along x from `start`.
-    pub fn row(&self, start: [usize; 3], values: &mut [f64]) {
-        self.samples.decode(self.place(start), self.strides[0], values);
-    }
-
-    /// The values in a box, x fastest.
-    pub fn crop(&self, [xs, ys, zs]: &Bounds) -> Vec<f64> {
-        let mut values = vec![0.0; xs.len() * ys.len() * zs.len()];
-        for (row, values) in values.chunks_mut(xs.len()).enumerate() {
-            self.row([xs.start, ys.start + row % ys.len(), zs.start + row / ys.len()], values);
+    /// Fills `values` along x from `start`, and says what precision they are stored in.
+    pub fn row(&self, [x, y, z]: [usize; 3], values: &mut [f64]) -> Result<Precision> {
+        let ((axis, reversed), [width, height, _]) = (self.sources[0], self.stored_size);
+        let stride = [1, width, width * height][axis] as isize * if reversed { -1 } else { 1 };
+        let crosses_slices = axis == 2 && matches!(self.slices, Slices::OnDemand(..));
+        let (together, mut precision) = (if crosses_slices { 1 } else { values.len().max(1) }, Precision::Whole);
+        for (x, values) in (x..).zip(values.chunks_mut(together)) {
+            let (samples, first) = self.locate([x, y, z])?;
+            samples.decode(first, stride, values);
+            precision = precision.max(samples.precision);
         }
-        values
+        Ok(precision)
     }
 
-    /// The `(y, z)` of every row along x, less those that can be seen at a glance to be all zero.
-    pub fn occupied_rows(&self) -> impl Iterator<Item = (usize, usize)> {
-        let [width, height, depth] = self.grid.size;
-        (0..depth).flat_map(move |z| (0..height).map(move |y| (y, z))).filter(move |&(y, z)| {
-            let lowest = self.place([0, y, z]).min(self.place([width - 1, y, z]));
-            self.strides[0].abs() != 1 || !self.samples.all_zero(lowest, width)
-        })
-    }
-
-    /// Air, lung and fat are negative in Hounsfield units, so any real scan has some.
-    pub fn has_negative_value(&self) -> bool {
-        let mut values = vec![0.0; self.grid.size[0]];
-        self.occupied_rows().any(|(y, z)| {
-            self.row([0, y, z], &mut values);
-            values.iter().any(|&value| value < 0.0)
-        })
+    /// Whether a row along x can be seen at a glance to be all zero.
+    pub fn is_blank(&self, y: usize, z: usize) -> bool {
+        let ((axis, reversed), width) = (self.sources[0], self.grid.size[0]);
+        let lowest = [if reversed { width - 1 } else { 0 }, y, z];
+        axis == 0 && self.locate(lowest).is_ok_and(|(samples, first)| samples.all_zero(first, width))
     }
 }

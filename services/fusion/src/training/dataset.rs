@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use immunofuse_domain::catalogue::service_of;
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Block, Case, Error, Outcome, Result, refuse};
+use immunofuse_domain::{Block, Case, Error, Outcome, Recipe, Result, Service, refuse};
 
 use super::selection::{self, ModalitySpec};
 use crate::bundle::sha256;
@@ -101,6 +101,7 @@ impl Dataset {
         members: &[Member],
         outcome: Outcome,
         specs: &[ModalitySpec],
+        ct_recipe: Option<Recipe>,
         extractors: Extractors,
     ) -> Result<Self> {
         let specs = selection::or_standard(specs)?;
@@ -116,6 +117,8 @@ impl Dataset {
         }
 
         let mut needs = Needs::of(specs.iter().flat_map(ModalitySpec::services));
+        let ct_recipe = selection::ct_recipe(&specs, ct_recipe)?;
+        needs.recipes.entry(Service::Radiology).and_modify(|recipe| *recipe = ct_recipe.clone());
         let resolved = std::sync::Mutex::new(BTreeMap::new());
         let assemble = |case, plan: &Plan, blocks: &[&Block]| {
             let recipes = plan
@@ -132,7 +135,8 @@ impl Dataset {
         let modalities = choose_columns(&specs, &cases, &mut notes)?;
         let columns = || modalities.iter().flat_map(|(_, columns)| columns);
         needs = Needs::of(columns().filter_map(|column| service_of(column)));
-        for (service, recipe) in resolved.into_inner().map_err(Error::internal)? {
+        let resolved = resolved.into_inner().map_err(Error::internal)?;
+        for (service, recipe) in [(Service::Radiology, ct_recipe)].into_iter().chain(resolved) {
             needs.recipes.entry(service).and_modify(|asked| *asked = recipe);
         }
         let row = |inputs: &Inputs| columns().map(|column| inputs.get(column)).collect::<Result<Vec<_>>>();

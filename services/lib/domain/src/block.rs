@@ -2,7 +2,7 @@ use chrono::NaiveDateTime;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Recipe, Result, refuse};
+use crate::{Recipe, Result, Site, refuse};
 
 /// Something that the reader of a result should know. `code` is stable; `message` is for people.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -14,10 +14,11 @@ pub struct Warning {
 impl Warning {
     pub const TOO_LITTLE_TISSUE: &str = "too_little_tissue";
     pub const UNUSABLE_IMAGE: &str = "unusable_image";
+    pub const UNCONFIRMED_LESION: &str = "unconfirmed_lesion";
 
     /// Features that carry such a warning can be looked at, but no prediction is made from them.
     pub fn forbids_prediction(&self) -> bool {
-        [Self::TOO_LITTLE_TISSUE, Self::UNUSABLE_IMAGE].contains(&self.code.as_str())
+        [Self::TOO_LITTLE_TISSUE, Self::UNUSABLE_IMAGE, Self::UNCONFIRMED_LESION].contains(&self.code.as_str())
     }
 
     pub fn new(code: &str, message: impl Into<String>) -> Self {
@@ -28,9 +29,15 @@ impl Warning {
 /// What one row of a block describes.
 #[derive(Debug, Clone, PartialEq)]
 pub enum RowKey {
-    Slide,
+    /// A slide, or both lungs.
+    Whole,
     Lesion {
         label: u32,
+        /// What the mask calls it, if anything.
+        name: Option<String>,
+        site: Option<Site>,
+        /// 0 for the contour as drawn.
+        perturbation: u32,
     },
     /// `id` is empty when the files name no sample.
     Sample {
@@ -50,6 +57,14 @@ pub struct BlockRow {
     pub warnings: Vec<Warning>,
 }
 
+/// A picture or volume that the recipe asked for.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attachment {
+    /// A file name that holds none of the user's text.
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
 /// A table of named features from one service.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Block {
@@ -59,9 +74,14 @@ pub struct Block {
     pub rows: Vec<BlockRow>,
     /// Those that concern every row, including what was dropped and why.
     pub warnings: Vec<Warning>,
+    pub attachments: Vec<Attachment>,
 }
 
 impl Block {
+    pub fn new(recipe: Recipe, columns: Vec<String>, rows: Vec<BlockRow>, warnings: Vec<Warning>) -> Self {
+        Self { recipe, columns, rows, warnings, attachments: Vec::new() }
+    }
+
     pub fn value(&self, row: usize, column: &str) -> Option<f64> {
         let column = self.columns.iter().position(|name| name == column)?;
         self.rows.get(row)?.values[column]

@@ -33,6 +33,13 @@ pub const GLCM_FEATURES: [&str; 24] = [
     "SumSquares",
 ];
 
+/// The recipes that radiology has built in.
+pub const CT_RECIPES: [&str; 3] = ["original-107", "all-1688", "vanguri-2022"];
+/// The first word of a radiomics feature's name.
+const CT_IMAGES: [&str; 9] =
+    ["original", "exponential", "gradient", "lbp", "log", "logarithm", "square", "squareroot", "wavelet"];
+const CT_FAMILIES: [&str; 7] = ["shape", "firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm"];
+
 pub const PIXEL_INTENSITY: &str = "PixelIntensity";
 pub const IHC_G_STATISTICS: [&str; 6] = ["min", "max", "mean", "variance", "skewness", "kurtosis"];
 pub const IHC_A_MAPS: [&str; 2] = ["Autocorrelation", PIXEL_INTENSITY];
@@ -67,7 +74,8 @@ pub fn service_of(column: &str) -> Option<Service> {
     let (prefix, rest) = column.split_once('_').unwrap_or((column, ""));
     let is_map = GLCM_FEATURES.iter().chain([&PIXEL_INTENSITY]).any(|map| map.eq_ignore_ascii_case(prefix));
     let is_statistic = rest.contains('*') || IHC_G_STATISTICS.contains(&rest) || IHC_A_EXTRA_STATISTICS.contains(&rest);
-    if prefix == "original" {
+    let names_family = rest.contains('*') || rest.split('_').any(|word| CT_FAMILIES.contains(&word));
+    if CT_IMAGES.contains(&prefix) && names_family {
         Some(Service::Radiology)
     } else if is_map && is_statistic {
         Some(Service::Pathology)

@@ -28,13 +28,12 @@ impl Service {
     }
 
     pub fn default_recipe(self) -> Recipe {
-        let name = match self {
+        Recipe::named(match self {
             Self::Radiology => "original-107",
             Self::Pathology => "ihc-texture",
             Self::Genomics => "tmb-drivers",
             Self::LabSeries => "lab-series",
-        };
-        Recipe { name: name.to_owned(), settings: BTreeMap::new() }
+        })
     }
 }
 
@@ -52,6 +51,10 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), settings: BTreeMap::new() }
+    }
+
     pub fn with(mut self, setting: &str, value: impl ToString) -> Self {
         self.settings.insert(setting.to_owned(), value.to_string());
         self
@@ -63,8 +66,12 @@ impl Recipe {
         if self.name != known {
             refuse!("{service} has no recipe '{}'; it has '{known}'", self.name);
         }
+        self.check_settings(honoured)
+    }
+
+    pub fn check_settings(&self, honoured: &[&str]) -> Result<()> {
         match self.settings.keys().find(|setting| !honoured.contains(&setting.as_str())) {
-            Some(setting) => refuse!("recipe '{known}' has no setting '{setting}'"),
+            Some(setting) => refuse!("recipe '{}' has no setting '{setting}'", self.name),
             None => Ok(()),
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::table::{self, Table};
-use crate::{Error, Result, Service, checked_text, refuse};
+use crate::{Error, LesionSites, Result, Service, checked_text, refuse};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -103,7 +103,10 @@ pub struct FileFacts {
     /// Which sample of a many-sample file is this patient's tumour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tumour_sample: Option<String>,
-    /// The site of each label in a CT mask.
+    /// Which series of a DICOM study is the CT: its number or its UID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<String>,
+    /// Which structures of a CT mask are lesions, and their sites, as in `1=parenchymal;2=nodal`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lesion_sites: Option<String>,
     /// The scan or slide that a mask was drawn on: its `path` in a files table, its `id` over HTTP.
@@ -112,7 +115,8 @@ pub struct FileFacts {
 }
 
 impl FileFacts {
-    pub const NAMES: [&str; 7] = ["date", "mpp", "panel", "panel_mb", "tumour_sample", "lesion_sites", "belongs_to"];
+    pub const NAMES: [&str; 8] =
+        ["date", "mpp", "panel", "panel_mb", "tumour_sample", "series", "lesion_sites", "belongs_to"];
 
     /// Sets one fact from a table's cell, a query parameter or a flag.
     pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
@@ -128,7 +132,8 @@ impl FileFacts {
             "panel_mb" => within(0.2, 100.0, "megabases").map(|size| self.panel_mb = size),
             "panel" => word().map(|panel| self.panel = panel),
             "tumour_sample" => word().map(|sample| self.tumour_sample = sample),
-            "lesion_sites" => word().map(|sites| self.lesion_sites = sites),
+            "series" => word().map(|series| self.series = series),
+            "lesion_sites" => text.parse::<LesionSites>().and(word()).map(|sites| self.lesion_sites = sites),
             "belongs_to" => word().map(|owner| self.belongs_to = owner),
             _ => Err(Error::invalid(format!("not a fact about a file; use {}", Self::NAMES.join(", ")))),
         }

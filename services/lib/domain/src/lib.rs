@@ -11,17 +11,19 @@ pub mod cohort;
 mod error;
 mod extractor;
 mod file;
+mod lesion;
 mod outcome;
 mod prediction;
 pub mod table;
 
-pub use block::{Block, BlockRow, RowKey, Warning};
+pub use block::{Attachment, Block, BlockRow, RowKey, Warning};
 pub use cancer_type::canonical_cancer_type;
 pub use case::{Case, checked_text};
 pub use clinical::{Clinical, Value};
 pub use error::{Error, ErrorKind, Result};
 pub use extractor::{Extraction, Extractor, Recipe, Service};
 pub use file::{CaseFile, FileFacts, FileKind};
+pub use lesion::{LesionSites, Site};
 pub use outcome::{Outcome, Recorded};
 pub use prediction::{Interval, ModalityReport, ModelCard, Prediction, Validation};
 

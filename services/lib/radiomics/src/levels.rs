@@ -1,91 +1,112 @@
-use std::ops::Range;
+use multiversion::multiversion;
 
-use crate::{MAX_GREY_LEVELS, Region, Unmeasurable};
+use crate::lanes::whole_part;
+use crate::{Region, counts};
 
-/// The move along x, y and z to each of the 13 of the 26 neighbours that come later in storage.
-pub fn offset(direction: usize) -> [isize; 3] {
-    let neighbour = 14 + direction as isize;
-    [neighbour % 3 - 1, neighbour / 3 % 3 - 1, neighbour / 9 - 1]
+/// Grey levels are squared in several matrices, so they are bounded. The widest filtered image of a CT with metal in
+/// it spans about 1,000 bins of 20.
+pub const MAX_GREY_LEVELS: usize = 2_048;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct TooManyGreyLevels {
+    pub levels: u64,
 }
 
-/// A lesion's grey levels in its tight box plus one voxel of margin, so that neighbours need no bounds checks.
-pub struct Levels {
-    pub size: [usize; 3],
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Binning {
+    /// Edges are multiples of the width. IBSI counts them from the lowest value.
+    Width(f64),
+    /// Equal bins from the lowest value to the highest.
+    Count(u16),
+}
+
+/// Edge `n` is `first + n * step`, rounded as NumPy's `arange` and `linspace` round it. That decides the level of a
+/// value on an edge, such as the zero that a wavelet gives in a flat patch.
+#[derive(Clone, Copy)]
+struct Edges {
+    first: f64,
+    step: f64,
+    /// How many there are. It is also the level at which NumPy's `digitize` puts an undefined value.
+    count: f64,
+}
+
+impl Edges {
+    fn new(binning: Binning, [low, high]: [f64; 2]) -> Self {
+        match binning {
+            Binning::Width(width) => {
+                let first = low - low.rem_euclid(width);
+                Self { first, step: (first + width) - first, count: ((high + 2.0 * width - first) / width).ceil() }
+            }
+            Binning::Count(bins) => {
+                let (low, high) = if low == high { (low - 0.5, high + 0.5) } else { (low, high) };
+                Self { first: low, step: (high - low) / f64::from(bins), count: f64::from(bins) + 1.0 }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn level(self, value: f64) -> f64 {
+        let nearest = ((value - self.first) * (1.0 / self.step) + 0.5).floor();
+        let level = if value >= self.first + nearest * self.step { nearest + 1.0 } else { nearest };
+        let level = if level < self.count { level } else { self.count - 1.0 };
+        if value.is_nan() { self.count } else { if level > 1.0 { level } else { 1.0 } }
+    }
+}
+
+#[multiversion(targets = "simd")]
+fn discretise(values: &[f64], edges: Edges) -> (Vec<u16>, Vec<u32>) {
+    let mut levels = vec![0; values.len()];
+    for (level, &value) in levels.iter_mut().zip(values) {
+        *level = whole_part(edges.level(value)) as u16;
+    }
+    let histogram = counts::histogram(&levels, edges.count as usize + 1);
+    (levels, histogram)
+}
+
+/// One image's grey levels on the region's grid.
+pub struct Levels<'a> {
+    pub region: &'a Region,
     /// From 1 inside the lesion, 0 outside.
     pub grid: Vec<u16>,
-    /// The unbroken stretches of lesion along x, in storage order.
-    pub spans: Vec<Range<usize>>,
-    /// Voxels per level; index 0 is unused.
+    /// Voxels per level, up to the highest present; index 0 is unused.
     pub histogram: Vec<u32>,
-    pub voxels: usize,
 }
 
-impl Levels {
-    /// Bin edges are multiples of the width, counted from the lesion's lowest bin. IBSI counts from its lowest value.
-    pub fn new(region: &Region, bin_width: f64) -> Result<Self, Unmeasurable> {
-        let [width, height, _] = region.size;
-        let mut stretches = Vec::new();
-        for (row, inside) in region.inside.chunks(width.max(1)).enumerate() {
-            let mut x = 0;
-            for stretch in inside.chunk_by(|a, b| a == b) {
-                if stretch[0] {
-                    stretches.push(([x, row % height, row / height], stretch.len()));
-                }
-                x += stretch.len();
-            }
+impl<'a> Levels<'a> {
+    pub fn new(
+        region: &'a Region,
+        values: &[f64],
+        range: [f64; 2],
+        binning: Binning,
+    ) -> Result<Self, TooManyGreyLevels> {
+        let edges = Edges::new(binning, range);
+        if !(..=MAX_GREY_LEVELS as f64 + 2.0).contains(&edges.count) {
+            return Err(TooManyGreyLevels { levels: edges.count as u64 - 2 });
         }
-        let low = [0, 1, 2].map(|axis| stretches.iter().map(|(start, _)| start[axis]).min().unwrap_or(0));
-        let size = [0, 1, 2].map(|axis| {
-            let ends = stretches.iter().map(|(start, length)| start[axis] + if axis == 0 { *length } else { 1 });
-            ends.max().unwrap_or(0) - low[axis] + 2
-        });
+        let (levels, mut histogram) = discretise(values, edges);
+        while histogram.pop_if(|count| *count == 0).is_some() {}
 
-        // `floor` is a library call on baseline x86-64.
-        let bin = |value: f64| {
-            let truncated = (value / bin_width) as i64 as f64;
-            truncated - f64::from(truncated > value / bin_width)
-        };
-        let lowest = bin(region.values.iter().copied().reduce(f64::min).ok_or(Unmeasurable::Empty)?);
-        let highest = bin(region.values.iter().copied().fold(f64::MIN, f64::max)) - lowest + 1.0;
-        if !(1.0..=MAX_GREY_LEVELS as f64).contains(&highest) {
-            return Err(Unmeasurable::TooManyGreyLevels);
+        let (mut grid, mut rest) = (vec![0; region.cells()], &levels[..]);
+        for span in &region.spans {
+            let here;
+            (here, rest) = rest.split_at(span.cells.len());
+            grid[span.cells.clone()].copy_from_slice(here);
         }
+        Ok(Self { region, grid, histogram })
+    }
 
-        let (mut grid, mut histogram) = (vec![0; size.iter().product()], vec![0; highest as usize + 1]);
-        let mut values = region.values.iter();
-        let fill = |([x, y, z], length): ([usize; 3], usize)| {
-            let start = ((z - low[2] + 1) * size[1] + y - low[1] + 1) * size[0] + x - low[0] + 1;
-            for (level, &value) in grid[start..start + length].iter_mut().zip(&mut values) {
-                *level = (bin(value) - lowest) as u16 + 1;
-                histogram[*level as usize] += 1;
-            }
-            start..start + length
-        };
-        let spans = stretches.into_iter().map(fill).collect();
-        Ok(Self { size, grid, spans, histogram, voxels: region.values.len() })
+    /// Level 1 throughout.
+    pub fn flat(region: &'a Region) -> Self {
+        let mut grid = vec![0; region.cells()];
+        region.spans.iter().for_each(|span| grid[span.cells.clone()].fill(1));
+        Self { region, grid, histogram: vec![0, region.voxels as u32] }
     }
 
     pub fn highest(&self) -> usize {
         self.histogram.len() - 1
     }
 
-    pub fn position(&self, index: usize) -> [usize; 3] {
-        let row = index / self.size[0];
-        [index % self.size[0], row % self.size[1], row / self.size[1]]
-    }
-
-    /// Each [`offset`] as a step in storage. The other 13 neighbours are their negatives.
-    pub fn directions(&self) -> [usize; 13] {
-        let [width, height, _] = self.size.map(|size| size as isize);
-        std::array::from_fn(offset).map(|[x, y, z]| ((z * height + y) * width + x) as usize)
-    }
-
-    /// The levels one step before a span.
-    pub fn before(&self, span: &Range<usize>, step: usize) -> &[u16] {
-        &self.grid[span.start - step..span.end - step]
-    }
-
-    pub fn after(&self, span: &Range<usize>, step: usize) -> &[u16] {
-        &self.grid[span.start + step..span.end + step]
+    pub fn is_flat(&self) -> bool {
+        self.histogram[self.highest()] as usize == self.region.voxels
     }
 }

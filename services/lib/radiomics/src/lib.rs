@@ -1,79 +1,62 @@
-//! Texture, first-order and shape features with pyradiomics 3.0.1's names and conventions, shared by CT and IHC.
-//! It reads no files and may depend on the domain crate only.
+//! Filters and features with pyradiomics 3.0.1's names and conventions, shared by CT and IHC. It reads no files and
+//! may depend on the domain crate only.
 //!
 //! Formulas follow Zwanenburg et al., "The Image Biomarker Standardization Initiative" (IBSI), Radiology 2020.
+//! A value of NaN is undefined, as the texture of one voxel is. Sums run in a fixed order, so neither threads nor
+//! the instruction set change a bit.
 
+mod counts;
+mod entropy;
+pub mod filters;
 mod first_order;
 pub mod glcm;
+mod image;
+mod lanes;
 mod levels;
-mod neighbourhood;
-mod shape;
-mod size_matrix;
-mod zones;
+mod region;
+pub mod shape;
+mod spectral_radius;
+pub mod spline;
+mod texture;
+
+pub use image::{Bounds, Image, Precision, cropped, transposed};
+pub use levels::{Binning, MAX_GREY_LEVELS, TooManyGreyLevels};
+pub use region::Region;
 
 use levels::Levels;
 
-/// Grey levels are squared in several matrices, so they are bounded. 1,024 bins of 25 HU span any CT.
-pub const MAX_GREY_LEVELS: usize = 1_024;
+/// How an image's values are read.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Intensities {
+    pub binning: Binning,
+    /// Added before squaring, in Energy, TotalEnergy and RootMeanSquared.
+    pub shift: f64,
+}
 
-/// A box of voxels around a lesion, x fastest.
-pub struct Region {
-    pub size: [usize; 3],
-    pub spacing_mm: [f64; 3],
-    pub inside: Vec<bool>,
-    /// The intensity of each voxel inside, in the same order.
+pub struct Measured {
+    /// In the order of [`feature_names`].
     pub values: Vec<f64>,
+    /// Every voxel fell in one bin, so the texture features are constants that say nothing of the image.
+    pub single_bin: bool,
 }
 
-/// A feature's name and value. NaN means undefined, as the texture of one voxel is.
-type Named = (&'static str, f64);
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Unmeasurable {
-    Empty,
-    TooManyGreyLevels,
+/// The family and name of each of the 93 features that [`measure`] gives.
+pub fn feature_names() -> impl Iterator<Item = (&'static str, &'static str)> {
+    first_order::NAMES.into_iter().map(|name| ("firstorder", name)).chain(texture::names())
 }
 
-/// pyradiomics adds machine epsilon inside the logarithm, so that an empty cell contributes nothing.
-fn entropy_term(probability: f64) -> f64 {
-    if probability > 0.0 { -probability * (probability + f64::EPSILON).log2() } else { 0.0 }
-}
-
-/// Each feature's mean over the directions that have any data.
-#[inline]
-fn mean_over_directions<'a, const N: usize>(directions: impl IntoIterator<Item = &'a [f64; N]>) -> [f64; N] {
-    let (mut sums, mut count) = ([0.0; N], 0.0);
-    for features in directions {
-        sums.iter_mut().zip(features).for_each(|(sum, value)| *sum += value);
-        count += 1.0;
+/// First-order and texture features, from the value of each voxel of the region in storage order.
+pub fn measure(region: &Region, values: &[f64], intensities: Intensities) -> Result<Measured, TooManyGreyLevels> {
+    let summary = first_order::Summary::of(values);
+    if summary.values.is_empty() {
+        return Ok(Measured { values: feature_names().map(|_| f64::NAN).collect(), single_bin: false });
     }
-    sums.map(|sum| sum / count)
-}
-
-/// The 107 features of an unfiltered image, named `<family>_<feature>`. `None` is undefined.
-pub fn features(region: &Region, bin_width: f64) -> Result<Vec<(String, Option<f64>)>, Unmeasurable> {
-    let levels = Levels::new(region, bin_width)?;
-    let pairs_and_runs = || rayon::join(|| glcm::of_region(&levels), || zones::run_features(&levels));
-    let (((glcm, glrlm), glszm), ((shape, first_order), (gldm, ngtdm))) = rayon::join(
-        || rayon::join(pairs_and_runs, || zones::zone_features(&levels)),
-        || {
-            let untextured = || (shape::features(&levels, region.spacing_mm), first_order::features(region, &levels));
-            rayon::join(untextured, || neighbourhood::features(&levels))
-        },
+    let levels = Levels::new(region, values, summary.range, intensities.binning)?;
+    let (first_order, texture) = rayon::join(
+        || summary.features(&levels.histogram, intensities.shift, region.voxel_mm3()),
+        || texture::features(&levels),
     );
-    let families = [
-        ("shape", shape),
-        ("firstorder", first_order),
-        ("glcm", glcm),
-        ("gldm", gldm),
-        ("glrlm", glrlm),
-        ("glszm", glszm),
-        ("ngtdm", ngtdm),
-    ];
-    let named = families.into_iter().flat_map(|(family, features)| {
-        features.into_iter().map(move |(name, value)| (format!("{family}_{name}"), value.is_finite().then_some(value)))
-    });
-    Ok(named.collect())
+    Ok(Measured { values: [&first_order[..], &texture].concat(), single_bin: levels.is_flat() })
 }
 
 #[cfg(test)]

@@ -1,9 +1,9 @@
-//! Volume files, told apart by their first bytes: a stored upload has no extension.
+//! Scans and masks, told apart by their first bytes: a stored upload has no extension.
 
 mod header;
 mod metaimage;
 mod nifti;
-mod nrrd;
+pub mod nrrd;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -12,23 +12,34 @@ use std::path::Path;
 use flate2::bufread::MultiGzDecoder;
 use immunofuse_domain::{Error, Result, refuse};
 
+use crate::dicom::{self, Collection};
 use crate::volume::Volume;
 
-const FORMATS: &str = "NIfTI-1 (.nii, .nii.gz), NRRD or MetaImage (.mha)";
+const FORMATS: &str = "NIfTI-1 (.nii, .nii.gz), NRRD, MetaImage (.mha), or DICOM as a file, folder or zip";
 
-pub fn read(path: &Path) -> Result<Volume> {
+pub enum Contents {
+    Volume(Box<Volume>),
+    Dicom(Collection),
+}
+
+pub fn unreadable(error: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("cannot be read: {error}"))
+}
+
+pub fn open(path: &Path) -> Result<Contents> {
     if path.is_dir() {
-        refuse!("is a folder; convert a DICOM series to {FORMATS}");
+        return Collection::of_folder(path).map(Contents::Dicom);
     }
-    let unreadable = |error| Error::invalid(format!("cannot be read: {error}"));
     let mut source = BufReader::with_capacity(1 << 16, File::open(path).map_err(unreadable)?);
-    match source.fill_buf().map_err(unreadable)? {
+    let volume = match source.fill_buf().map_err(unreadable)? {
         [] => refuse!("is empty"),
+        [b'P', b'K', 3 | 5, ..] => return Collection::of_zip(path).map(Contents::Dicom),
+        start if dicom::recognises(start) => return Collection::of_file(path).map(Contents::Dicom),
         [0x1f, 0x8b, ..] => nifti::read(MultiGzDecoder::new(source)),
         [0x5c, 1, 0, 0, ..] | [0, 0, 1, 0x5c, ..] => nifti::read(source),
         start if start.starts_with(b"NRRD000") => nrrd::read(source),
         start if start.windows(5).take(512).any(|word| word == b"NDims") => metaimage::read(source),
-        start if start.get(128..132) == Some(b"DICM") => refuse!("is DICOM; convert the series to {FORMATS}"),
         _ => refuse!("is not {FORMATS}"),
-    }
+    };
+    volume.map(Box::new).map(Contents::Volume)
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 
 use immunofuse_domain::{Error, Result, refuse};
+use immunofuse_radiomics::Precision;
 use nalgebra::{Quaternion, UnitQuaternion, Vector3};
 use nifti::{Endianness, NiftiHeader, NiftiType, Unit};
 
@@ -83,7 +84,7 @@ pub fn read(mut source: impl Read) -> Result<Volume> {
     let mut samples = Samples::read(source, size, sample_type(&header)?, header.endianness == Endianness::Big)?;
     // A slope of 0 or NaN means that the values are not scaled.
     if header.scl_slope.is_normal() && header.scl_inter.is_finite() {
-        (samples.slope, samples.intercept) = (header.scl_slope.into(), header.scl_inter.into());
+        samples = samples.scaled(header.scl_slope.into(), header.scl_inter.into(), Precision::Single);
     }
     Ok(Volume::new(&grid, samples))
 }

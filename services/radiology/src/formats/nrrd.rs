@@ -1,9 +1,11 @@
 //! NRRD with an attached header (teem.sourceforge.net/nrrd/format.html).
 
-use std::io::BufRead;
+use std::io::{BufRead, Write};
 
+use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
-use immunofuse_domain::{Result, refuse};
+use flate2::write::GzEncoder;
+use immunofuse_domain::{Attachment, Error, Result, refuse};
 use nalgebra::Vector3;
 
 use super::header::Header;
@@ -56,4 +58,22 @@ pub fn read(mut source: impl BufRead) -> Result<Volume> {
         encoding => refuse!("has the encoding '{encoding}'; save it as raw or gzip"),
     };
     Ok(Volume::new(&grid, samples))
+}
+
+/// A gzipped file of little-endian samples of a NRRD type. More than one channel makes a slowest, fourth axis.
+pub fn write(name: &str, grid: &Grid, kind: &str, channels: usize, samples: &[u8]) -> Result<Attachment> {
+    let vector = |v: Vector3<f64>| format!("({},{},{})", v.x, v.y, v.z);
+    let ([x, y, z], steps) = (grid.size, [0, 1, 2].map(|axis| vector(grid.steps().column(axis).into())).join(" "));
+    let axes = match channels {
+        1 => format!("dimension: 3\nsizes: {x} {y} {z}\nspace: left-posterior-superior\nspace directions: {steps}"),
+        _ => format!(
+            "dimension: 4\nsizes: {x} {y} {z} {channels}\nspace: left-posterior-superior\n\
+             space directions: {steps} none\nkinds: domain domain domain list"
+        ),
+    };
+    let origin = vector(grid.origin);
+    let header = format!("NRRD0004\ntype: {kind}\n{axes}\nspace origin: {origin}\nendian: little\nencoding: gzip\n\n");
+    let mut file = GzEncoder::new(header.into_bytes(), Compression::fast());
+    let bytes = file.write_all(samples).and_then(|()| file.finish()).map_err(Error::internal)?;
+    Ok(Attachment { name: format!("{name}.nrrd"), bytes })
 }

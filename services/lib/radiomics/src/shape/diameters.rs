@@ -15,17 +15,16 @@ pub struct Diameters {
 }
 
 fn vertices(levels: &Levels) -> Vec<Vertex> {
-    let [width, height, _] = levels.size;
+    let [width, height, _] = levels.region.size;
     let mut vertices = Vec::new();
-    for span in &levels.spans {
-        let [x, y, z] = levels.position(span.start).map(|index| 2 * index as u32);
-        vertices.extend([[x - 1, y, z], [x + 2 * span.len() as u32 - 1, y, z]]);
-        for (neighbours, y, z) in [
-            (levels.before(span, width), y - 1, z),
-            (levels.after(span, width), y + 1, z),
-            (levels.before(span, width * height), y, z - 1),
-            (levels.after(span, width * height), y, z + 1),
-        ] {
+    for span in &levels.region.spans {
+        let [x, y, z] = levels.region.position(span.cells.start).map(|index| 2 * index as u32);
+        vertices.extend([[x - 1, y, z], [x + 2 * span.cells.len() as u32 - 1, y, z]]);
+        let (first, slice) = (span.cells.start, width * height);
+        for (beside, y, z) in
+            [(first - width, y - 1, z), (first + width, y + 1, z), (first - slice, y, z - 1), (first + slice, y, z + 1)]
+        {
+            let neighbours = &levels.grid[beside..][..span.cells.len()];
             vertices.extend((0..).zip(neighbours).filter(|(_, level)| **level == 0).map(|(at, _)| [x + 2 * at, y, z]));
         }
     }
@@ -60,9 +59,9 @@ fn farthest(points: &[Vector3<f64>], mut best: f64) -> f64 {
 
 pub fn of(levels: &Levels, spacing_mm: [f64; 3]) -> Diameters {
     let mut in_space = Vec::new();
-    let mut planes = levels.size.map(|size| vec![Vec::new(); 2 * size]);
+    let mut planes = levels.region.size.map(|size| vec![Vec::new(); 2 * size]);
     let vertices = vertices(levels);
-    let is_end = [0, 1, 2].map(|axis| line_ends(&vertices, levels.size, axis));
+    let is_end = [0, 1, 2].map(|axis| line_ends(&vertices, levels.region.size, axis));
     for (index, vertex) in vertices.iter().enumerate() {
         let point = Vector3::from_fn(|axis, _| f64::from(vertex[axis]) * spacing_mm[axis] / 2.0);
         for normal in 0..3 {

@@ -20,7 +20,7 @@ static TRIANGLES: LazyLock<Vec<Vec<[Vector3<f64>; 3]>>> = LazyLock::new(|| {
 
 /// The mesh has gaps at ambiguous faces, so its volume depends on the origin: as in pyradiomics, the margin's corner.
 pub fn area_and_volume(levels: &Levels, spacing: Vector3<f64>) -> (f64, f64) {
-    let [width, height, depth] = levels.size;
+    let [width, height, depth] = levels.region.size;
     // Both sums are linear in a cube's position, so each kind of cube needs only a count and a sum of positions.
     let mut kinds = [[0_usize; 4]; 256];
     for (z, y) in (0..depth - 1).flat_map(|z| (0..height - 1).map(move |y| (z, y))) {

@@ -1,16 +1,36 @@
+//! The 14 features of a lesion's outline.
+
 mod diameters;
 mod mesh;
 
 use nalgebra::{Matrix3, Vector3};
 
-use crate::{Levels, Named};
+use crate::{Levels, Region};
+
+pub const NAMES: [&str; 14] = [
+    "Elongation",
+    "Flatness",
+    "LeastAxisLength",
+    "MajorAxisLength",
+    "Maximum2DDiameterColumn",
+    "Maximum2DDiameterRow",
+    "Maximum2DDiameterSlice",
+    "Maximum3DDiameter",
+    "MeshVolume",
+    "MinorAxisLength",
+    "Sphericity",
+    "SurfaceArea",
+    "SurfaceVolumeRatio",
+    "VoxelVolume",
+];
 
 /// The variances along the principal axes of the voxel centres, least first, divided by N as pyradiomics does.
 fn principal_variances(levels: &Levels, spacing: Vector3<f64>) -> [f64; 3] {
-    let voxels = levels.voxels as f64;
+    let voxels = levels.region.voxels as f64;
     let spans = || {
-        levels.spans.iter().map(|span| {
-            let (start, length) = (levels.position(span.start).map(|index| index as f64), span.len() as f64);
+        levels.region.spans.iter().map(|span| {
+            let (start, length) =
+                (levels.region.position(span.cells.start).map(|index| index as f64), span.cells.len() as f64);
             (Vector3::new(start[0] + (length - 1.0) / 2.0, start[1], start[2]), length)
         })
     };
@@ -27,24 +47,25 @@ fn principal_variances(levels: &Levels, spacing: Vector3<f64>) -> [f64; 3] {
     variances
 }
 
-pub fn features(levels: &Levels, spacing_mm: [f64; 3]) -> Vec<Named> {
+pub fn features(region: &Region) -> [f64; 14] {
+    let (levels, spacing_mm) = (&Levels::flat(region), region.spacing_mm);
     let (area, volume) = mesh::area_and_volume(levels, spacing_mm.into());
     let diameters = diameters::of(levels, spacing_mm);
     let [least, minor, major] = principal_variances(levels, spacing_mm.into());
-    vec![
-        ("Elongation", (minor / major).sqrt()),
-        ("Flatness", (least / major).sqrt()),
-        ("LeastAxisLength", 4.0 * least.sqrt()),
-        ("MajorAxisLength", 4.0 * major.sqrt()),
-        ("Maximum2DDiameterColumn", diameters.across[1]),
-        ("Maximum2DDiameterRow", diameters.across[0]),
-        ("Maximum2DDiameterSlice", diameters.across[2]),
-        ("Maximum3DDiameter", diameters.in_space),
-        ("MeshVolume", volume),
-        ("MinorAxisLength", 4.0 * minor.sqrt()),
-        ("Sphericity", (36.0 * std::f64::consts::PI * volume * volume).cbrt() / area),
-        ("SurfaceArea", area),
-        ("SurfaceVolumeRatio", area / volume),
-        ("VoxelVolume", levels.voxels as f64 * spacing_mm.iter().product::<f64>()),
+    [
+        (minor / major).sqrt(),
+        (least / major).sqrt(),
+        4.0 * least.sqrt(),
+        4.0 * major.sqrt(),
+        diameters.across[1],
+        diameters.across[0],
+        diameters.across[2],
+        diameters.in_space,
+        volume,
+        4.0 * minor.sqrt(),
+        (36.0 * std::f64::consts::PI * volume * volume).cbrt() / area,
+        area,
+        area / volume,
+        region.voxels as f64 * region.voxel_mm3(),
     ]
 }

@@ -1,0 +1,105 @@
+//! The files of a folder or zip, read in place and in parallel.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use immunofuse_domain::{Error, Result, refuse};
+use rayon::prelude::*;
+use sync_file::SyncFile;
+use walkdir::WalkDir;
+use zip::ZipArchive;
+
+use super::dataset::File;
+use crate::formats::unreadable;
+
+/// A thin-slice study with all its reconstructions has a few thousand.
+const MAX_FILES: usize = 50_000;
+const MAX_UNPACKED_BYTES: u128 = 8 << 30;
+
+pub enum Collection {
+    /// With the folder that their names are relative to.
+    Files(PathBuf, Vec<PathBuf>),
+    /// With its entries that are not folders.
+    Zip(ZipArchive<SyncFile>, Vec<usize>),
+}
+
+impl Collection {
+    fn checked(self) -> Result<Self> {
+        match self.len() {
+            0 => refuse!("holds no files"),
+            1..=MAX_FILES => Ok(self),
+            _ => refuse!("holds more than the limit of {MAX_FILES} files; give the folder of one study"),
+        }
+    }
+
+    pub fn of_file(path: &Path) -> Result<Self> {
+        Ok(Self::Files(path.into(), vec![path.into()]))
+    }
+
+    pub fn of_folder(path: &Path) -> Result<Self> {
+        let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+        let files = entries.filter(|entry| entry.as_ref().map_or(true, |entry| entry.file_type().is_file()));
+        let files = files.take(MAX_FILES + 1).map(|entry| entry.map(walkdir::DirEntry::into_path));
+        Self::Files(path.into(), files.collect::<Result<_, _>>().map_err(unreadable)?).checked()
+    }
+
+    pub fn of_zip(path: &Path) -> Result<Self> {
+        let damaged = |error| Error::invalid(format!("is a truncated or damaged zip: {error}"));
+        let mut zip = ZipArchive::new(SyncFile::open(path).map_err(unreadable)?).map_err(damaged)?;
+        let (mut unpacked, mut files) = (0, Vec::new());
+        for entry in 0..zip.len() {
+            let file = zip.by_index_raw(entry).map_err(damaged)?;
+            unpacked += u128::from(file.size());
+            files.extend((!file.is_dir()).then_some(entry));
+            if files.len() > MAX_FILES {
+                break;
+            }
+        }
+        if unpacked > MAX_UNPACKED_BYTES {
+            refuse!("would unpack to {} GiB, which is over the limit of {}", unpacked >> 30, MAX_UNPACKED_BYTES >> 30);
+        }
+        Self::Zip(zip, files).checked()
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Files(_, files) => files.len(),
+            Self::Zip(_, files) => files.len(),
+        }
+    }
+
+    /// Says in which file an error arose.
+    pub fn locate(&self, entry: usize, error: Error) -> Error {
+        match self {
+            Self::Files(root, files) if *root == files[entry] => error,
+            Self::Files(root, files) => error.at(files[entry].strip_prefix(root).unwrap_or(&files[entry]).display()),
+            Self::Zip(zip, files) => {
+                error.at(zip.name_for_index(files[entry]).and_then(|name| name.ok()).unwrap_or_default())
+            }
+        }
+    }
+
+    fn read_if_dicom<T>(&self, entry: usize, reader: impl FnOnce(File) -> Result<T>) -> Result<Option<T>> {
+        let read = |source: &mut dyn Read| File::open(source)?.map(reader).transpose();
+        match self {
+            Self::Files(_, files) => {
+                std::fs::File::open(&files[entry]).map_err(unreadable).and_then(|mut file| read(&mut file))
+            }
+            Self::Zip(zip, files) => zip.clone().by_index(files[entry]).map_err(unreadable).and_then(|file| {
+                // One byte more than it claims, so that the checksum is reached.
+                let claimed = file.size();
+                read(&mut file.take(claimed + 1))
+            }),
+        }
+        .map_err(|error| self.locate(entry, error))
+    }
+
+    pub fn read<T>(&self, entry: usize, reader: impl FnOnce(File) -> Result<T>) -> Result<T> {
+        self.read_if_dicom(entry, reader)?.ok_or_else(|| self.locate(entry, Error::invalid("is not DICOM")))
+    }
+
+    /// Reads every file's header. `None` is a file that is not DICOM.
+    pub fn survey<T: Send>(&self, reader: impl Fn(File) -> Result<T> + Sync) -> Result<Vec<Option<T>>> {
+        crate::all_or_first_error((0..self.len()).into_par_iter().map(|entry| self.read_if_dicom(entry, &reader)))
+    }
+}
