@@ -19,18 +19,12 @@ mod volume;
 pub use recipe::recipe;
 
 use immunofuse_domain::{Block, CaseFile, Extractor, FileKind, Recipe, Result, refuse};
-use rayon::prelude::*;
 
 use formats::Contents;
 use recipe::Steps;
 use scan::{NOT_HOUNSFIELD, Scan};
 
 pub struct Radiology;
-
-/// Unlike collecting into a `Result`, this reports the same error whichever thread is first.
-fn all_or_first_error<T: Send>(results: impl ParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
-    results.collect::<Vec<_>>().into_iter().collect()
-}
 
 fn inspect_mask(file: &CaseFile) -> Result<String> {
     let mask = masks::read(file)?;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use immunofuse_domain::{Error, Result, Warning};
+use immunofuse_domain::{Error, Result, Warning, all_or_first_error};
 use immunofuse_radiomics::filters::Filter;
 use immunofuse_radiomics::{Bounds, Image, Intensities, MAX_GREY_LEVELS, Measured, Region, cropped, shape};
 use rayon::prelude::*;
@@ -76,7 +76,7 @@ fn of_filter(
         })?;
         Ok((name, measured))
     };
-    crate::all_or_first_error(images.into_par_iter().zip(filter.images()).map(of_image))
+    all_or_first_error(images.into_par_iter().zip(filter.images()).map(of_image))
 }
 
 /// `filtered` gives the images of the recipe's `n`th filter on a region.
@@ -108,7 +108,7 @@ fn measure(
     let each_filter = parameters.images.par_iter().enumerate().with_max_len(1);
     let each_filter =
         each_filter.map(|(n, (filter, intensities))| of_filter(filter, *intensities, region, filtered(n, region)));
-    let (images, shape) = rayon::join(|| crate::all_or_first_error(each_filter), || shape::features(outline));
+    let (images, shape) = rayon::join(|| all_or_first_error(each_filter), || shape::features(outline));
     let images: Vec<(String, Measured)> = images?.into_iter().flatten().collect();
     let features = images.iter().flat_map(|(_, image)| parameters.features.iter().map(|&place| image.values[place]));
     let listed = |test: fn(&Measured) -> bool| {

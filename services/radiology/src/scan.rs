@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use immunofuse_domain::{CaseFile, Result, Warning};
+use immunofuse_domain::{CaseFile, Result, Warning, all_or_first_error};
 use immunofuse_radiomics::Precision;
 use rayon::prelude::*;
 
@@ -61,13 +61,13 @@ impl Scan {
 
     pub fn decode_all(&self) -> Result<()> {
         let [width, _, depth] = self.volume.grid.size;
-        crate::all_or_first_error((0..depth).into_par_iter().map(|z| self.plane(&(0..width), &(0..1), z))).map(drop)
+        all_or_first_error((0..depth).into_par_iter().map(|z| self.plane(&(0..width), &(0..1), z))).map(drop)
     }
 
     /// Reads every voxel.
     pub fn greatest_magnitude(&self) -> Result<f64> {
         let in_slice = |z| Ok(self.slice(z)?.iter().fold(0.0, |greatest, value| value.abs().max(greatest)));
-        let slices = crate::all_or_first_error((0..self.volume.grid.size[2]).into_par_iter().map(in_slice))?;
+        let slices = all_or_first_error((0..self.volume.grid.size[2]).into_par_iter().map(in_slice))?;
         Ok(slices.into_iter().fold(0.0, f64::max))
     }
 

@@ -1,5 +1,7 @@
 use std::fmt::Display;
 
+use rayon::iter::ParallelIterator;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +35,10 @@ impl Error {
         Self::new(ErrorKind::Invalid, message)
     }
 
+    pub fn unreadable(cause: impl Display) -> Self {
+        Self::invalid(format_args!("cannot be read: {cause}"))
+    }
+
     pub fn unavailable(message: impl Display) -> Self {
         Self::new(ErrorKind::Unavailable, message)
     }
@@ -53,4 +59,9 @@ macro_rules! refuse {
     ($($message:tt)*) => {
         return Err($crate::Error::invalid(format!($($message)*)))
     };
+}
+
+/// Unlike collecting into a `Result`, this reports the same error whichever thread is first.
+pub fn all_or_first_error<T: Send>(results: impl ParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
 }

@@ -20,7 +20,7 @@ pub use block::{Attachment, Block, BlockRow, RowKey, Warning};
 pub use cancer_type::canonical_cancer_type;
 pub use case::{Case, checked_text};
 pub use clinical::{Clinical, Value};
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, all_or_first_error};
 pub use extractor::{Extraction, Extractor, Recipe, Service};
 pub use file::{CaseFile, FileFacts, FileKind};
 pub use lesion::{LesionSites, Site};

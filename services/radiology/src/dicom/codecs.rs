@@ -7,7 +7,7 @@ use hayro_jpeg2000::{DecodeSettings, DecoderContext, Image};
 use libjpeg_turbo_rs::{PixelFormat, precision};
 
 use super::pixels::Format;
-use super::syntax::Codec;
+use immunofuse_dicom::{Codec, run_length};
 
 pub const WRONG_SIZE: &str = "they are not a grey image of the stated size";
 /// From the start of a JPEG 2000 codestream to its first component's sign and precision (T.800 table A.9).
@@ -31,33 +31,10 @@ pub fn unpack(bytes: &[u8], first: usize, format: &Format) -> Vec<u16> {
     }
 }
 
-/// PS3.5 annex G: a PackBits segment for each byte of a sample, the most significant first.
 fn run_length(bytes: &[u8], format: &Format) -> Decoded {
-    let header: Vec<usize> =
-        bytes.as_chunks().0.iter().take(3).map(|word| u32::from_le_bytes(*word) as usize).collect();
-    let segments = format.bits_allocated / 8;
-    if header.len() < 3 || header[0] != segments || segments == 0 {
-        return Err("the RLE header does not fit the pixel size".into());
-    }
     let mut words = vec![0_u16; format.pixels()];
-    for segment in 1..=segments {
-        let end = if segment < segments { header[segment + 1] } else { bytes.len() };
-        let (mut rest, mut plane) = (bytes.get(header[segment]..end).unwrap_or_default(), Vec::new());
-        while plane.len() < words.len() {
-            rest = match rest {
-                [128, rest @ ..] => rest,
-                [count @ 129..=255, byte, rest @ ..] => {
-                    plane.resize(plane.len() + 257 - usize::from(*count), *byte);
-                    rest
-                }
-                [count @ 0..=127, rest @ ..] if rest.len() > usize::from(*count) => {
-                    plane.extend_from_slice(&rest[..=usize::from(*count)]);
-                    &rest[usize::from(*count) + 1..]
-                }
-                _ => return Err("an RLE segment is cut short".into()),
-            };
-        }
-        words.iter_mut().zip(plane).for_each(|(word, byte)| *word = *word << 8 | u16::from(byte));
+    for segment in run_length::segments(bytes, format.bits_allocated / 8, words.len())? {
+        words.iter_mut().zip(segment).for_each(|(word, byte)| *word = *word << 8 | u16::from(byte));
     }
     Ok((words, 16))
 }

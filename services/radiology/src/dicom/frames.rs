@@ -1,11 +1,8 @@
 //! Where each frame of an image lies, for single-frame files and for functional groups (PS3.3 C.7.6.2, C.7.6.16).
 
-use dicom_core::Tag;
-use dicom_dictionary_std::tags;
+use immunofuse_dicom::{Item, Tag, tags};
 use immunofuse_domain::{Result, refuse};
 use nalgebra::Vector3;
-
-use super::dataset::Item;
 
 /// A segmentation has a frame for each segment on each slice.
 const MAX_FRAMES: f64 = 100_000.0;

@@ -1,27 +1,21 @@
 //! CT series, RT structure sets and segmentations. Clause numbers are those of the DICOM standard.
 
 mod codecs;
-mod collection;
-mod dataset;
 mod frames;
 mod pixels;
 mod rtstruct;
 mod seg;
 mod series;
 mod stack;
-mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use collection::Collection;
-pub use dataset::recognises;
 pub use series::{describe, read_scan};
 
-use dicom_dictionary_std::tags;
+use immunofuse_dicom::{Collection, Item, tags};
 use immunofuse_domain::{Result, refuse};
 
 use crate::masks::Structure;
-use dataset::Item;
 
 /// What a mask says that it was drawn on. Empty for a label image.
 #[derive(Default)]

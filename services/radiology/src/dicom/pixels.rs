@@ -2,13 +2,10 @@
 
 use std::io::{self, Read};
 
-use dicom_core::VR;
-use dicom_dictionary_std::tags;
+use immunofuse_dicom::{Codec, File, ITEM, Layout, SEQUENCE_END, VR, damaged, tags};
 use immunofuse_domain::{Error, Result, refuse};
 
 use super::codecs;
-use super::dataset::{File, ITEM, SEQUENCE_END, damaged};
-use super::syntax::{Codec, Layout};
 use crate::samples::check_size;
 
 const MAX_PIXEL_BYTES: u64 = 1 << 32;

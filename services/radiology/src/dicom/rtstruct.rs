@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use dicom_core::Tag;
-use dicom_dictionary_std::tags;
+use immunofuse_dicom::{Item, Tag, damaged, tags};
 use immunofuse_domain::{Result, refuse};
 use nalgebra::Vector3;
 
-use super::dataset::{Item, damaged};
 use crate::masks::{Outline, Structure};
 
 fn by_number(header: &Item, sequence: Tag, number: Tag) -> Result<BTreeMap<u32, Vec<&Item>>> {

@@ -3,11 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use dicom_dictionary_std::tags;
-use immunofuse_domain::{Error, Result, refuse};
+use immunofuse_dicom::{File, damaged, tags};
+use immunofuse_domain::{Error, Result, all_or_first_error, refuse};
 use rayon::prelude::*;
 
-use super::dataset::{File, damaged};
 use super::frames::{self, Plane};
 use super::pixels::Pixels;
 use crate::grid::Grid;
@@ -69,9 +68,7 @@ pub fn structures(file: File) -> Result<Vec<Structure>> {
         labels::stencils(&Volume::new(&grid, Samples::new(bytes.into_flattened(), SampleType::U16)), &budget)
     };
     let mut by_label = BTreeMap::<u32, Vec<Stencil>>::new();
-    for (label, stencil) in
-        crate::all_or_first_error(planes.par_iter().enumerate().map(in_frame))?.into_iter().flatten()
-    {
+    for (label, stencil) in all_or_first_error(planes.par_iter().enumerate().map(in_frame))?.into_iter().flatten() {
         by_label.entry(label).or_default().push(stencil);
     }
     let structure = |(label, stencils)| {

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use dicom_dictionary_std::tags;
+use immunofuse_dicom::{Collection, File, damaged, tags};
 use immunofuse_domain::{Result, Warning, refuse};
 
-use super::dataset::{File, damaged};
 use super::stack::{self, Slice};
-use super::{Collection, Reference, frames};
+use super::{Reference, frames};
 use crate::volume::Volume;
 
 const SERIES_LISTED: usize = 8;

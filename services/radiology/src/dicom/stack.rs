@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use immunofuse_dicom::Collection;
 use immunofuse_domain::{Result, refuse};
 use immunofuse_radiomics::Precision;
 
-use super::Collection;
 use super::frames::Plane;
 use super::pixels::Pixels;
 use crate::grid::Grid;

@@ -1,12 +1,13 @@
 use std::path::Path;
 
-use super::dataset::File;
+use immunofuse_dicom::File;
+
 use super::pixels::Pixels;
 use super::*;
 
 /// Every frame's stored values.
 fn decoded(bytes: &[u8]) -> Result<Vec<i32>> {
-    let file = File::open(bytes)?.ok_or_else(|| dataset::damaged("not DICOM"))?;
+    let file = File::open(bytes)?.ok_or_else(|| immunofuse_dicom::damaged("not DICOM"))?;
     let frames = frames::of(&file.header)?.len();
     let pixels = Pixels::read(file, frames)?;
     let words = (0..frames).map(|frame| pixels.frame(frame)).collect::<Result<Vec<_>>>()?.concat();

@@ -10,9 +10,9 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
+use immunofuse_dicom::Collection;
 use immunofuse_domain::{Error, Result, refuse};
 
-use crate::dicom::{self, Collection};
 use crate::volume::Volume;
 
 const FORMATS: &str = "NIfTI-1 (.nii, .nii.gz), NRRD, MetaImage (.mha), or DICOM as a file, folder or zip";
@@ -22,19 +22,17 @@ pub enum Contents {
     Dicom(Collection),
 }
 
-pub fn unreadable(error: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("cannot be read: {error}"))
-}
-
 pub fn open(path: &Path) -> Result<Contents> {
     if path.is_dir() {
         return Collection::of_folder(path).map(Contents::Dicom);
     }
-    let mut source = BufReader::with_capacity(1 << 16, File::open(path).map_err(unreadable)?);
-    let volume = match source.fill_buf().map_err(unreadable)? {
+    let mut source = BufReader::with_capacity(1 << 16, File::open(path).map_err(Error::unreadable)?);
+    let start = source.fill_buf().map_err(Error::unreadable)?;
+    if let Some(files) = immunofuse_dicom::open_if_recognised(path, start) {
+        return files.map(Contents::Dicom);
+    }
+    let volume = match start {
         [] => refuse!("is empty"),
-        [b'P', b'K', 3 | 5, ..] => return Collection::of_zip(path).map(Contents::Dicom),
-        start if dicom::recognises(start) => return Collection::of_file(path).map(Contents::Dicom),
         [0x1f, 0x8b, ..] => nifti::read(MultiGzDecoder::new(source)),
         [0x5c, 1, 0, 0, ..] | [0, 0, 1, 0x5c, ..] => nifti::read(source),
         start if start.starts_with(b"NRRD000") => nrrd::read(source),

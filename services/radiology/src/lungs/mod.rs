@@ -3,7 +3,7 @@
 mod segment;
 mod windows;
 
-use immunofuse_domain::{Block, CaseFile, Recipe, Result, RowKey};
+use immunofuse_domain::{Block, CaseFile, Recipe, Result, RowKey, all_or_first_error};
 use rayon::prelude::*;
 
 use crate::formats::nrrd;
@@ -26,7 +26,7 @@ fn summaries(scan: &Scan, lungs: &Lesion) -> Result<[f64; 3]> {
             [count + 1.0, sum + value, low + f64::from(value < LOW_ATTENUATION_HU)]
         }))
     };
-    let slices = crate::all_or_first_error(
+    let slices = all_or_first_error(
         zs.clone().into_par_iter().zip(lungs.mask.inside.par_chunks(xs.len() * ys.len())).map(in_slice),
     )?;
     let [count, sum, low] = [0, 1, 2].map(|part| slices.iter().map(|slice| slice[part]).sum::<f64>());

@@ -1,7 +1,7 @@
 //! Aerated lung, by threshold and morphology (after Hu et al., IEEE TMI 2001). Vessels and enclosed nodules are
 //! included. Tumour or consolidation that lies against the chest wall is not.
 
-use immunofuse_domain::{Result, Warning, refuse};
+use immunofuse_domain::{Result, Warning, all_or_first_error, refuse};
 use rayon::prelude::*;
 
 use crate::mask::{Mask, components, position};
@@ -47,7 +47,7 @@ impl Blocks {
             }
             Ok(sums.into_iter().map(|[sum, count]| sum / count).collect::<Vec<f64>>())
         };
-        let means = crate::all_or_first_error((0..size[2]).into_par_iter().map(layer))?.concat();
+        let means = all_or_first_error((0..size[2]).into_par_iter().map(layer))?.concat();
         Ok(Self { factor, size, spacing_mm: [0, 1, 2].map(|axis| grid.spacing_mm[axis] * factor[axis] as f64), means })
     }
 }
@@ -161,7 +161,7 @@ pub fn lungs(scan: &Scan) -> Result<(Lesion, Vec<Warning>)> {
         }
         Ok(inside)
     };
-    let inside = crate::all_or_first_error(zs.clone().into_par_iter().map(in_slice))?.concat();
+    let inside = all_or_first_error(zs.clone().into_par_iter().map(in_slice))?.concat();
     match Lesion::new(&bounds, &Mask { size: bounds.clone().map(|bound| bound.len()), inside }) {
         Some(lungs) => Ok((lungs, warnings)),
         None => refuse!("shows no lungs apart from the airway"),

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use immunofuse_domain::Result;
+use immunofuse_domain::{Result, all_or_first_error};
 use immunofuse_radiomics::Bounds;
 use nalgebra::Vector3;
 use rayon::prelude::*;
@@ -54,7 +54,7 @@ pub fn volume(scan: &Scan, bounds: &Bounds, side: usize) -> Result<(Grid, Vec<f3
             )
         }))
     };
-    let slices = crate::all_or_first_error(zs.clone().into_par_iter().map(in_plane))?;
+    let slices = all_or_first_error(zs.clone().into_par_iter().map(in_plane))?;
     let channel = |window: usize| {
         resized(&slices.iter().map(|slice| &slice[window][..]).collect::<Vec<_>>().concat(), side * side, side)
     };

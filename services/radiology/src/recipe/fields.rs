@@ -45,7 +45,7 @@ impl Fields {
     pub fn one_of<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let Some(written) = self.take::<Value>(name)? else { return Ok(None) };
         let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
-        match choices.iter().find(|(choice, _)| *choice == text) {
+        match choices.iter().find(|(choice, _)| choice.eq_ignore_ascii_case(&text)) {
             Some((_, choice)) => Ok(Some(*choice)),
             None => {
                 let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();

@@ -1,6 +1,6 @@
 //! Linear and nearest-voxel interpolation, along x, y and z in turn as ITK does it.
 
-use immunofuse_domain::Result;
+use immunofuse_domain::{Result, all_or_first_error};
 use immunofuse_radiomics::Precision;
 use rayon::prelude::*;
 
@@ -37,7 +37,7 @@ pub fn interpolate(scan: &Scan, axes: &[Axis; 3], nearest: bool) -> Result<(Vec<
         let pixel = |y: &Between, x: &Between| mix(y, |y| mix(x, |x| old[y * xs.len() + x]));
         Ok((y.iter().flat_map(|y| x.iter().map(move |x| pixel(y, x))).collect::<Vec<f64>>(), precision))
     };
-    let slices = crate::all_or_first_error(zs.into_par_iter().map(in_plane))?;
+    let slices = all_or_first_error(zs.into_par_iter().map(in_plane))?;
     let precision = slices.iter().fold(Precision::Whole, |finest, (_, precision)| finest.max(*precision));
     let mut values = vec![0.0; x.len() * y.len() * z.len()];
     values.par_chunks_mut(x.len() * y.len()).zip(&z).for_each(|(values, z)| {

@@ -1,11 +1,11 @@
 //! Cubic B-spline interpolation that gives ITK's stored values.
 //!
-//! The spline is evaluated one axis at a time, which is fast. Where the result is so near a whole number that rounding
-//! decides how it is truncated, it is evaluated again with ITK's sum of 64 products.
+//! The spline is evaluated one axis at a time, which is fast. Where rounding could decide what is stored, as near a
+//! whole number that is to be truncated, it is evaluated again with ITK's sum of 64 products.
 
 use std::ops::Range;
 
-use immunofuse_domain::Result;
+use immunofuse_domain::{Result, all_or_first_error};
 use immunofuse_radiomics::spline::{blend, mirrored, prefilter, weights};
 use immunofuse_radiomics::{Precision, transposed};
 use multiversion::multiversion;
@@ -21,7 +21,7 @@ const REACH: usize = 26;
 /// By here the recursion has almost surely settled on the same bits as one that began at the scan's edge.
 const EXACT_REACH: usize = 46;
 /// Well above the difference between the two evaluations.
-const NEARLY_WHOLE: f64 = 1e-9;
+const ROUNDING: f64 = 1e-9;
 
 /// Four coefficients, counted from the first that the axis needs, and their weights.
 #[derive(Clone, Copy)]
@@ -65,12 +65,11 @@ fn blend_rows(taps: &[Taps], rows: &[f64], width: usize, blended: &mut [f64]) {
     }
 }
 
-/// Stores each value, and lists those whose truncation is in doubt.
+/// Stores each value, and lists those that the other evaluation might store differently.
 #[multiversion(targets = "simd")]
 fn store(values: &mut [f64], precision: Precision) -> Vec<usize> {
-    let in_doubt = |value: f64| {
-        (precision == Precision::Whole) & ((value - value.round_ties_even()).abs() < NEARLY_WHOLE) & (value.abs() > 0.5)
-    };
+    let differ = |value: f64| stored(value - ROUNDING, precision) != stored(value + ROUNDING, precision);
+    let in_doubt = |value: f64| (precision != Precision::Double) & differ(value);
     let doubtful = match values.iter().fold(false, |any, &value| any | in_doubt(value)) {
         true => (0..values.len()).filter(|&place| in_doubt(values[place])).collect(),
         false => Vec::new(),
@@ -98,14 +97,14 @@ impl Spline<'_> {
         };
         let mut slices = vec![0.0; plane * zs.len()];
         let precisions =
-            crate::all_or_first_error(zs.clone().into_par_iter().zip(slices.par_chunks_mut(plane)).map(in_plane))?;
+            all_or_first_error(zs.clone().into_par_iter().zip(slices.par_chunks_mut(plane)).map(in_plane))?;
         prefilter(&mut slices, plane);
         slices.truncate((z.needed.end - zs.start) * plane);
         slices.drain(..(z.needed.start - zs.start) * plane);
         Ok((slices, precisions.into_iter().fold(Precision::Whole, Precision::max)))
     }
 
-    fn settle(&self, values: &mut [f64], doubtful: &[Vec<usize>]) -> Result<()> {
+    fn settle(&self, values: &mut [f64], doubtful: &[Vec<usize>], precision: Precision) -> Result<()> {
         let ([width, height, _], size) =
             (self.along.each_ref().map(|along| along.needed.len()), self.axes.each_ref().map(Axis::len));
         let (coefficients, _) = self.stack(EXACT_REACH, width * height, |plane, out| out.copy_from_slice(plane))?;
@@ -117,7 +116,7 @@ impl Spline<'_> {
                         let (i, j, k) = (tap % 4, tap / 4 % 4, tap / 16);
                         x.1[i] * y.1[j] * z.1[k] * coefficients[(z.0[k] * height + y.0[j]) * width + x.0[i]]
                     };
-                    slice[place] = (0..64).map(term).sum::<f64>().trunc();
+                    slice[place] = stored((0..64).map(term).sum(), precision);
                 }
             },
         );
@@ -146,7 +145,7 @@ pub fn interpolate(scan: &Scan, axes: &[Axis; 3]) -> Result<(Vec<f64>, Precision
     let doubtful: Vec<Vec<usize>> = values.par_chunks_mut(width * height).zip(&z.taps).map(across).collect();
     drop(slices);
     if doubtful.iter().any(|slice| !slice.is_empty()) {
-        spline.settle(&mut values, &doubtful)?;
+        spline.settle(&mut values, &doubtful, precision)?;
     }
     Ok((values, precision))
 }

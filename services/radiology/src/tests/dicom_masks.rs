@@ -1,4 +1,4 @@
-use dicom_dictionary_std::tags;
+use immunofuse_dicom::tags;
 use immunofuse_domain::Site;
 
 use super::dicom_writer::*;

@@ -1,5 +1,4 @@
-use dicom_core::Tag;
-use dicom_dictionary_std::tags;
+use immunofuse_dicom::{Tag, tags};
 
 use super::dicom_writer::*;
 use super::*;

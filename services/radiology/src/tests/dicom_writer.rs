@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Cursor, Write};
 
-use dicom_core::Tag;
-use dicom_dictionary_std::tags;
+use immunofuse_dicom::{Tag, tags};
 
 use super::*;
 

@@ -61,6 +61,12 @@ impl Item {
         Some(if self.big_endian { u16::from_be_bytes(bytes) } else { u16::from_le_bytes(bytes) })
     }
 
+    /// An unsigned or signed value of 32 bits, such as a slide's size or a frame's place in it.
+    pub fn long(&self, tag: Tag) -> Option<i32> {
+        let bytes = *self.bytes(tag)?.first_chunk()?;
+        Some(if self.big_endian { i32::from_be_bytes(bytes) } else { i32::from_le_bytes(bytes) })
+    }
+
     pub fn items(&self, tag: Tag) -> &[Self] {
         self.sequences.iter().find(|(known, _)| *known == tag).map_or(&[], |(_, items)| items)
     }
@@ -170,6 +176,8 @@ pub struct File<'a> {
     pub header: Item,
     pub syntax: Syntax,
     pub pixel_element: Option<DataElementHeader>,
+    /// Where the pixels' value starts in the file, unless it is deflated.
+    pub pixel_offset: u64,
     pub reader: Reader<'a>,
 }
 
@@ -187,6 +195,7 @@ impl<'a> File<'a> {
         } else {
             0
         });
+        let preamble = start.position();
         let source: Box<dyn BufRead> = Box::new(BufReader::new(start.chain(source)));
         let mut reader = Reader { source: source.take(MAX_HEADER_BYTES), elements: 0 };
 
@@ -208,7 +217,13 @@ impl<'a> File<'a> {
             reader.source = inflated.take(MAX_HEADER_BYTES);
         }
         let (header, pixel_element) = reader.item(syntax.layout, None, 0)?;
-        Ok(Some(Self { header, syntax, pixel_element, reader }))
+        Ok(Some(Self {
+            header,
+            syntax,
+            pixel_element,
+            pixel_offset: preamble + MAX_HEADER_BYTES - reader.source.limit(),
+            reader,
+        }))
     }
 
     /// For a file that has no pixels.
