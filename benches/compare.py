@@ -1,6 +1,6 @@
 """Times immunofuse beside the tools that a user could pick instead, and prints the tables of docs/performance.md.
 
-    PEERS/classic/bin/python benches/compare.py IMMUNOFUSE PEERS [ct | pathology | training | tables | http]...
+    PEERS/classic/bin/python benches/compare.py IMMUNOFUSE PEERS [ct | slides | training | tables | http]...
 
 Every figure is the least CPU time of its runs, on one thread. Ours is the whole command, from start to exit.
 """
@@ -19,18 +19,10 @@ from typing import Any
 
 import ct
 import numpy as np
-from timing import DATA, HERE, IMMUNOFUSE, SHARED, Arguments, ours, peer, report
+import slides
+from timing import DATA, HERE, IMMUNOFUSE, Arguments, ours, peer, report
 
 KEY = "a-key-for-the-benchmark-only"
-
-
-def pathology(scratch: Path) -> None:
-    rgb, dab, mask = (DATA / f"pathology/reference/ihc_crop_{name}.png" for name in ("rgb", "dab", "mask"))
-    theirs = peer("classic", [SHARED / "peers/time_peer.py", "glcm-maps", dab, mask])
-    seconds = ours(["features", "ihc", rgb, "--mask", mask, "--mpp", "0.5"])
-    report("IHC texture, 14,158 pixels", seconds, {"pyradiomics": theirs})
-    slide = DATA / "pathology/slides/ihc_dab_j2k_33003.svs"
-    report("IHC texture, 122-megapixel JPEG 2000 slide, no mask", ours(["features", "ihc", slide]))
 
 
 def synthetic_table(path: Path, patients: int, features: int) -> list[str]:
@@ -102,7 +94,7 @@ def over_http(scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {"ct": ct.run, "pathology": pathology, "training": training, "tables": tables, "http": over_http}
+    parts = {"ct": ct.run, "slides": slides.run, "training": training, "tables": tables, "http": over_http}
     print("| Work | immunofuse, s | Peers, s | Two threads |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[3:] or parts:

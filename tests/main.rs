@@ -7,5 +7,6 @@ mod durability;
 mod http;
 mod reference;
 mod six_processes;
+mod slides;
 mod slow;
 mod support;

@@ -19,13 +19,14 @@ fn peak_megabytes(process: impl std::fmt::Display) -> u64 {
 fn a_three_gibibyte_upload_is_streamed() {
     let server = Server::start();
     let case = server.api.create_case(&json!({}));
-    let mut zeros = std::io::repeat(0).take(3 << 30);
+    let slide = std::fs::File::open(repository("services/pathology/fixtures/strips.tif")).unwrap();
+    let mut zeros = slide.chain(std::io::repeat(0)).take(3 << 30);
     let stored = server
         .api
         .send("POST", &format!("{case}/files?kind=he_slide"), &[], ureq::SendBody::from_reader(&mut zeros))
         .expect(201);
-    // From `head -c 3G /dev/zero | sha256sum`.
-    assert_eq!(stored["sha256"], "305b66a59d15b252092fbda9d09711230c429f351897cbd430e7b55a35fd3b97");
+    // From `cat strips.tif /dev/zero | head -c 3G | sha256sum`.
+    assert_eq!(stored["sha256"], "18e51bcca6b0e1d10d6e3f807f99fcf9b9e42efa26dcce15651bb8098ae8fde6");
     assert!(peak_megabytes(server.process.id()) < 200);
 }
 

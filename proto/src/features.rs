@@ -1,7 +1,8 @@
 use immunofuse_domain::{self as domain, Error, FileFacts, Result, RowKey, refuse};
 
 use crate::{
-    Attachment, Block, ExtractRequest, FileRef, Recipe, Row, Warning, all, mirror, parsed, required, row, try_all,
+    Attachment, Block, ExtractRequest, FileRef, Recipe, Row, Tensor, Warning, all, mirror, parsed, required, row,
+    try_all,
 };
 
 mirror!(Warning, domain::Warning, [code, message]);
@@ -10,9 +11,11 @@ mirror!(Recipe, domain::Recipe, [name, settings]);
 
 impl From<domain::CaseFile> for FileRef {
     fn from(file: domain::CaseFile) -> Self {
-        let FileFacts { date, mpp, panel, panel_mb, tumour_sample, series, lesion_sites, belongs_to } = file.facts;
+        let FileFacts { date, mpp, panel, panel_mb, tumour_sample, series, lesion_sites, layers, origin, belongs_to } =
+            file.facts;
         let (kind, key, date) =
             (file.kind.to_string(), file.path.display().to_string(), date.map(|date| date.to_string()));
+        let origin = origin.map(|origin| origin.to_string());
         Self {
             kind,
             name: file.name,
@@ -25,6 +28,8 @@ impl From<domain::CaseFile> for FileRef {
             tumour_sample,
             series,
             lesion_sites,
+            layers,
+            origin,
             belongs_to,
         }
     }
@@ -46,10 +51,13 @@ impl TryFrom<FileRef> for domain::CaseFile {
             tumour_sample,
             series,
             lesion_sites,
+            layers,
+            origin,
             belongs_to,
         } = file;
-        let date = date.as_deref().map(parsed).transpose()?;
-        let facts = FileFacts { date, mpp, panel, panel_mb, tumour_sample, series, lesion_sites, belongs_to };
+        let (date, origin) = (date.as_deref().map(parsed).transpose()?, origin.as_deref().map(str::parse).transpose()?);
+        let facts =
+            FileFacts { date, mpp, panel, panel_mb, tumour_sample, series, lesion_sites, layers, origin, belongs_to };
         Ok(Self { kind: kind.parse()?, name, path: key.into(), digest: sha256, facts })
     }
 }
@@ -76,6 +84,8 @@ impl From<domain::BlockRow> for Row {
                 site: site.map(|site| site.to_string()),
                 perturbation,
             })),
+            RowKey::Tile { x, y, label } => Some(row::Key::Tile(row::Tile { x, y, label })),
+            RowKey::Layer { name } => Some(row::Key::Layer(name)),
             RowKey::Sample { id, panel } => Some(row::Key::Sample(row::Sample { id, panel })),
             RowKey::Visit { time } => Some(row::Key::VisitTime(time.format("%Y-%m-%dT%H:%M:%S%.f").to_string())),
         };
@@ -96,6 +106,8 @@ impl TryFrom<Row> for domain::BlockRow {
             Some(row::Key::Lesion(row::Lesion { label, name, site, perturbation })) => {
                 RowKey::Lesion { label, name, site: site.as_deref().map(str::parse).transpose()?, perturbation }
             }
+            Some(row::Key::Tile(row::Tile { x, y, label })) => RowKey::Tile { x, y, label },
+            Some(row::Key::Layer(name)) => RowKey::Layer { name },
             Some(row::Key::Sample(row::Sample { id, panel })) => RowKey::Sample { id, panel },
             Some(row::Key::VisitTime(time)) => RowKey::Visit { time: parsed(&time)? },
         };
@@ -131,5 +143,24 @@ impl TryFrom<Block> for domain::Block {
             warnings: all(block.warnings),
             attachments: all(block.attachments),
         })
+    }
+}
+
+impl From<domain::Tensor> for Tensor {
+    fn from(tensor: domain::Tensor) -> Self {
+        Self { row: Some(tensor.row.into()), shape: tensor.shape, bytes: tensor.bytes }
+    }
+}
+
+impl TryFrom<Tensor> for domain::Tensor {
+    type Error = Error;
+
+    fn try_from(tensor: Tensor) -> Result<Self> {
+        if tensor.shape.iter().try_fold(1_usize, |count, &side| count.checked_mul(side as usize))
+            != Some(tensor.bytes.len())
+        {
+            refuse!("a tensor's bytes do not fit its shape");
+        }
+        Ok(Self { row: required(tensor.row, "row")?.try_into()?, shape: tensor.shape, bytes: tensor.bytes })
     }
 }

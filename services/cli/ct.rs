@@ -1,11 +1,11 @@
 //! `immunofuse features ct` and `immunofuse features lungs`.
 
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::Args;
-use immunofuse_domain::{Block, CaseFile, FileKind, Service};
+use immunofuse_domain::{Block, CaseFile, FileKind, Recipe, Service};
+
+use crate::features::{file_with, save, with_settings};
 
 #[derive(Args)]
 struct Scan {
@@ -57,29 +57,21 @@ pub struct Lungs {
     side: Option<String>,
 }
 
-fn with_fact(mut file: CaseFile, name: &str, text: Option<String>) -> anyhow::Result<CaseFile> {
-    text.map(|text| file.facts.set(name, &text)).transpose()?;
-    Ok(file)
-}
-
 impl Scan {
-    fn extract(self, mask: Option<CaseFile>, settings: &[(&str, Option<String>)]) -> anyhow::Result<Block> {
-        let mut recipe = immunofuse_radiology::recipe(&self.recipe)?;
+    fn extract(self, recipe: Recipe, mask: Option<CaseFile>) -> anyhow::Result<Block> {
         let wanted = |folder: &Option<PathBuf>| folder.as_ref().map(|_| "true".to_owned());
-        let own = [("clip", self.clip), ("previews", wanted(&self.previews)), ("volumes", wanted(&self.volumes))];
-        recipe
-            .settings
-            .extend(own.iter().chain(settings).filter_map(|(name, text)| Some(((*name).to_owned(), text.clone()?))));
-        let scan = with_fact(CaseFile::local(FileKind::Ct, &self.image), "series", self.series)?;
-        let files: Vec<CaseFile> = [scan].into_iter().chain(mask).collect();
-
+        let recipe = with_settings(
+            recipe,
+            [("clip", self.clip), ("previews", wanted(&self.previews)), ("volumes", wanted(&self.volumes))],
+        );
+        let files: Vec<CaseFile> =
+            [file_with(FileKind::Ct, &self.image, [("series", self.series)])?].into_iter().chain(mask).collect();
         let block = crate::extractor(Service::Radiology).extract(&recipe, &files)?;
         for attachment in &block.attachments {
-            let folder = if attachment.name.ends_with(".png") { &self.previews } else { &self.volumes };
-            let folder = folder.as_ref().context("an attachment was not asked for")?;
-            let saved =
-                fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(&attachment.name), &attachment.bytes));
-            saved.with_context(|| format!("cannot write in {}", folder.display()))?;
+            save(
+                attachment,
+                if attachment.name.ends_with(".png") { &self.previews } else { &self.volumes }.as_deref(),
+            )?;
         }
         Ok(block)
     }
@@ -87,14 +79,16 @@ impl Scan {
 
 impl Lesions {
     pub fn extract(self) -> anyhow::Result<Block> {
-        let mask = with_fact(CaseFile::local(FileKind::CtMask, &self.mask), "lesion_sites", self.lesion_sites)?;
-        self.scan
-            .extract(Some(mask), &[("label", self.label), ("perturbations", self.perturbations), ("seed", self.seed)])
+        let mask = file_with(FileKind::CtMask, &self.mask, [("lesion_sites", self.lesion_sites)])?;
+        let settings = [("label", self.label), ("perturbations", self.perturbations), ("seed", self.seed)];
+        let recipe = with_settings(immunofuse_radiology::recipe(&self.scan.recipe)?, settings);
+        self.scan.extract(recipe, Some(mask))
     }
 }
 
 impl Lungs {
     pub fn extract(self) -> anyhow::Result<Block> {
-        self.scan.extract(None, &[("region", Some("lungs".into())), ("side", self.side)])
+        let recipe = immunofuse_radiology::recipe(&self.scan.recipe)?.with("region", "lungs");
+        self.scan.extract(with_settings(recipe, [("side", self.side)]), None)
     }
 }

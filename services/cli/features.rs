@@ -1,15 +1,16 @@
 //! `immunofuse features`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
-use immunofuse_domain::{Block, BlockRow, CaseFile, FileFacts, FileKind, RowKey, Service};
+use immunofuse_domain::{Attachment, Block, BlockRow, CaseFile, FileKind, Recipe, RowKey, Service};
 use serde_json::{Map, Value, json};
 
-use crate::ct;
 use crate::output::{self, Format};
+use crate::{ct, slides};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -26,18 +27,15 @@ enum Source {
     /// Volume, density and radiomics of both lungs, found without a mask
     Lungs(ct::Lungs),
     /// DAB texture of a PD-L1 slide
-    Ihc {
-        /// Aperio SVS, PNG, JPEG or TIFF
-        slide: PathBuf,
-        /// An image of the tumour, at the slide's size or scaled down
-        #[arg(long, value_name = "FILE")]
-        mask: Option<PathBuf>,
-        /// Micrometres per pixel, if the slide does not record it
-        #[arg(long, value_name = "X")]
-        mpp: Option<String>,
-        /// Optical densities of haematoxylin and DAB
-        #[arg(long, value_name = "HR,HG,HB,DR,DG,DB")]
-        stains: Option<String>,
+    Ihc(slides::Ihc),
+    /// Normalised tiles of an H&E slide, and their nuclei
+    He(slides::He),
+    /// A site's haematoxylin and DAB vectors, for --stains
+    Stains(slides::Stains),
+    /// The layers of an annotation file, and their areas
+    Layers {
+        /// HALO, ImageScope or QuPath
+        annotations: PathBuf,
     },
     /// TMB and driver flags of each sample
     Genomics {
@@ -62,39 +60,52 @@ enum Source {
     },
 }
 
+type Options<const N: usize> = [(&'static str, Option<String>); N];
+
+pub fn file_with<const N: usize>(kind: FileKind, path: &Path, facts: Options<N>) -> anyhow::Result<CaseFile> {
+    let mut file = CaseFile::local(kind, path);
+    facts.into_iter().try_for_each(|(name, text)| text.map_or(Ok(()), |text| file.facts.set(name, &text)))?;
+    Ok(file)
+}
+
+pub fn with_settings<const N: usize>(mut recipe: Recipe, settings: Options<N>) -> Recipe {
+    recipe.settings.extend(settings.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text?))));
+    recipe
+}
+
+pub fn save(attachment: &Attachment, folder: Option<&Path>) -> anyhow::Result<()> {
+    let folder = folder.context("an attachment was not asked for")?;
+    let saved = fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(&attachment.name), &attachment.bytes));
+    saved.with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+fn of_tables(service: Service, files: &[CaseFile]) -> anyhow::Result<Block> {
+    Ok(crate::extractor(service).extract(&service.default_recipe(), files)?)
+}
+
 fn extract(source: Source) -> anyhow::Result<Block> {
-    let mut facts = FileFacts::default();
-    let mut state = |name: &str, text: Option<String>| text.map_or(Ok(()), |text| facts.set(name, &text));
-    let (mut setting, mut only_sample) = (None, None);
-    let (service, files): (Service, Vec<(FileKind, PathBuf)>) = match source {
-        Source::Ct(lesions) => return lesions.extract(),
-        Source::Lungs(lungs) => return lungs.extract(),
-        Source::Ihc { slide, mask, mpp, stains } => {
-            state("mpp", mpp)?;
-            setting = stains.map(|stains| ("stains", stains));
-            (
-                Service::Pathology,
-                [(FileKind::IhcSlide, slide)].into_iter().chain(mask.map(|mask| (FileKind::IhcMask, mask))).collect(),
-            )
-        }
+    match source {
+        Source::Ct(lesions) => lesions.extract(),
+        Source::Lungs(lungs) => lungs.extract(),
+        Source::Ihc(slide) => slide.extract(),
+        Source::He(slide) => slide.extract(),
+        Source::Stains(slides) => slides.extract(),
+        Source::Layers { annotations } => slides::layers(&annotations),
         Source::Genomics { files, panel, panel_mb, tumour_sample } => {
-            state("panel", panel).and(state("panel_mb", panel_mb))?;
-            only_sample = tumour_sample;
-            let recognised = files.into_iter().map(|path| immunofuse_genomics::kind_of(&path).map(|kind| (kind, path)));
-            (Service::Genomics, recognised.collect::<Result<_, _>>()?)
+            let facts = [("panel", panel), ("panel_mb", panel_mb)];
+            let recognised =
+                files.iter().map(|path| file_with(immunofuse_genomics::kind_of(path)?, path, facts.clone()));
+            let mut block = of_tables(Service::Genomics, &recognised.collect::<anyhow::Result<Vec<_>>>()?)?;
+            if tumour_sample.is_some() {
+                block.rows = vec![block.sample_row(tumour_sample.as_deref())?.clone()];
+            }
+            Ok(block)
         }
-        Source::Labs { files } => (Service::LabSeries, files.into_iter().map(|path| (FileKind::Labs, path)).collect()),
-    };
-    let mut recipe = service.default_recipe();
-    recipe.settings.extend(setting.map(|(name, value)| (name.to_owned(), value)));
-    let files: Vec<_> =
-        files.iter().map(|(kind, path)| CaseFile { facts: facts.clone(), ..CaseFile::local(*kind, path) }).collect();
-    let mut block = crate::extractor(service).extract(&recipe, &files)?;
-    if only_sample.is_some() {
-        block.rows = vec![block.sample_row(only_sample.as_deref())?.clone()];
+        Source::Labs { files } => of_tables(
+            Service::LabSeries,
+            &files.iter().map(|path| CaseFile::local(FileKind::Labs, path)).collect::<Vec<_>>(),
+        ),
     }
-    ensure!(!block.rows.is_empty(), "the files hold nothing to report");
-    Ok(block)
 }
 
 fn key_cells(key: &RowKey, block: &Block) -> Vec<(&'static str, Value)> {
@@ -106,6 +117,8 @@ fn key_cells(key: &RowKey, block: &Block) -> Vec<(&'static str, Value)> {
             let is_perturbed = block.recipe.settings.contains_key("perturbations");
             lesion.into_iter().chain(is_perturbed.then(|| ("perturbation", json!(perturbation)))).collect()
         }
+        RowKey::Tile { x, y, label } => vec![("x", json!(x)), ("y", json!(y)), ("label", json!(label))],
+        RowKey::Layer { name } => vec![("layer", json!(name))],
         RowKey::Sample { id, panel } => vec![("sample_id", json!(id)), ("gene_panel", json!(panel))],
         RowKey::Visit { time } => vec![("time", json!(time))],
     }
@@ -113,6 +126,7 @@ fn key_cells(key: &RowKey, block: &Block) -> Vec<(&'static str, Value)> {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let block = extract(arguments.source)?;
+    ensure!(!block.rows.is_empty(), "the files hold nothing to report");
     let mut counts = BTreeMap::<&str, usize>::new();
     for warning in block.warnings.iter().chain(block.rows.iter().flat_map(|row| &row.warnings)) {
         *counts.entry(&warning.message).or_default() += 1;

@@ -7,6 +7,7 @@ mod features;
 mod output;
 mod predict;
 mod serve;
+mod slides;
 mod train;
 
 use std::path::PathBuf;
@@ -66,7 +67,7 @@ enum Command {
 fn extractor(service: Service) -> Arc<dyn Extractor> {
     match service {
         Service::Radiology => Arc::new(immunofuse_radiology::Radiology),
-        Service::Pathology => Arc::new(immunofuse_pathology::Pathology),
+        Service::Pathology => Arc::new(immunofuse_pathology::Pathology::default()),
         Service::Genomics => Arc::new(immunofuse_genomics::Genomics),
         Service::LabSeries => Arc::new(immunofuse_lab_series::LabSeries),
     }

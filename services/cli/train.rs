@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::Args;
-use immunofuse_domain::{Outcome, Validation, canonical_cancer_type};
+use immunofuse_domain::{Outcome, Service, Validation, canonical_cancer_type};
 use immunofuse_fusion::training::{self, Dataset, Method, ModalitySpec, Settings};
 use immunofuse_fusion::{Bundle, major_stage};
 use serde_json::{Value, json};
@@ -29,6 +29,9 @@ pub struct CrossValidate {
     /// original-107, all-1688, vanguri-2022, or a pyradiomics parameter file
     #[arg(long, value_name = "NAME|FILE")]
     ct_recipe: Option<String>,
+    /// The site's optical densities of haematoxylin and DAB, as from `features stains`
+    #[arg(long, value_name = "HR,HG,HB,DR,DG,DB")]
+    stains: Option<String>,
     #[arg(long, value_name = "N", default_value_t = 10)]
     folds: u16,
     #[arg(long, value_name = "N", default_value_t = 10)]
@@ -61,7 +64,10 @@ pub struct Train {
 impl CrossValidate {
     fn gather(&self) -> anyhow::Result<(Dataset, Settings)> {
         let ct_recipe = self.ct_recipe.as_deref().map(immunofuse_radiology::recipe).transpose()?;
-        let data = Dataset::gather(&self.input.read()?, self.outcome, &self.modalities, ct_recipe, crate::extractor)?;
+        let ihc_recipe = self.stains.as_ref().map(|stains| Service::Pathology.default_recipe().with("stains", stains));
+        let recipes = [(Service::Radiology, ct_recipe), (Service::Pathology, ihc_recipe)];
+        let recipes = recipes.into_iter().filter_map(|(service, recipe)| Some((service, recipe?))).collect();
+        let data = Dataset::gather(&self.input.read()?, self.outcome, &self.modalities, recipes, crate::extractor)?;
         data.notes.iter().for_each(|note| eprintln!("note: {note}"));
         Ok((
             data,

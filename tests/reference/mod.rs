@@ -1,7 +1,8 @@
 //! Real data against independent values. Each folder of `../shared/data` has a SOURCES.md that says how they were made.
 
 mod cohorts;
-mod features;
+mod genomics;
+mod pathology;
 mod radiology;
 
 #[track_caller]

@@ -3,7 +3,7 @@ use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use futures::StreamExt;
-use immunofuse_domain::{Error, FileFacts, FileKind, Result, Service, table};
+use immunofuse_domain::{Error, FileFacts, FileKind, Origin, Result, Service, table};
 use uuid::Uuid;
 
 use crate::App;
@@ -12,9 +12,9 @@ use crate::problem::{Answer, Problem};
 use crate::records::files::{self, StoredFile};
 
 fn max_bytes(kind: FileKind) -> u64 {
-    match (kind, kind.service()) {
-        (FileKind::HeSlide, _) | (_, Some(Service::Pathology)) => 32 << 30,
-        (_, Some(Service::Radiology)) => 5 << 30,
+    match kind.service() {
+        Some(Service::Pathology) => 32 << 30,
+        Some(Service::Radiology) => 5 << 30,
         _ => table::MAX_TABLE_BYTES,
     }
 }
@@ -40,8 +40,10 @@ fn read_query(parameters: Vec<(String, String)>) -> Result<(FileKind, FileFacts)
         ("panel" = Option<String>, Query, description = "The sequencing panel, such as IMPACT468."),
         ("panel_mb" = Option<f64>, Query, description = "The coding size of any other panel."),
         ("tumour_sample" = Option<String>, Query, description = "This patient's sample in a file of many."),
-        ("series" = Option<String>, Query, description = "The number or UID of the CT, in a study with several series."),
+        ("series" = Option<String>, Query, description = "The number or UID of the series, in a DICOM study with several."),
         ("lesion_sites" = Option<String>, Query, description = "A CT mask's lesions, as in 1=parenchymal;2=nodal."),
+        ("layers" = Option<String>, Query, description = "Which layers or classes of a slide's annotations to use."),
+        ("origin" = Option<Origin>, Query, description = "The corner that a slide's annotations count from."),
         ("belongs_to" = Option<Uuid>, Query, description = "The id of the scan or slide that a mask was drawn on."),
     ),
     responses((status = CREATED, description = "The stored file.", body = StoredFile)))]

@@ -5,6 +5,7 @@
 //! [`Model::predict`] scores. The command line and the server differ only in the second.
 
 mod bundle;
+mod clients;
 mod formulas;
 mod inputs;
 pub mod local;
@@ -18,5 +19,6 @@ mod trained;
 pub mod training;
 
 pub use bundle::Bundle;
+pub use clients::FeatureClients;
 pub use model::Model;
 pub use population::{Population, major_stage};

@@ -1,42 +1,24 @@
 //! Fusion over gRPC.
 
-use std::collections::BTreeMap;
-
 use futures::future::join_all;
-use immunofuse_domain::{Block, Case, Extraction, FileKind, Prediction, Result, Service, refuse};
-use immunofuse_proto::features_client::FeaturesClient;
+use immunofuse_domain::{Block, Case, Prediction, Result, Service, refuse};
 use immunofuse_proto::fusion_server::{Fusion, FusionServer};
-use immunofuse_proto::{self as proto, MAX_MESSAGE_BYTES, from_status, to_status};
+use immunofuse_proto::{self as proto, to_status};
 use immunofuse_runtime::{Compute, Store, grpc};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::Channel;
 use tonic::{Request, Response, Status};
 
+use crate::FeatureClients;
 use crate::registry::Registry;
 
 struct FusionService {
     registry: Registry,
-    features: BTreeMap<Service, FeaturesClient<Channel>>,
+    features: FeatureClients,
     compute: Compute,
 }
 
 impl FusionService {
-    async fn inspect(&self, file: proto::FileRef) -> Result<proto::Inspection> {
-        let kind: FileKind = file.kind.parse()?;
-        let Some(service) = kind.service() else {
-            return Ok(proto::Inspection { summary: format!("stored unread: no model uses {kind} files") });
-        };
-        let answer = self.features[&service].clone().inspect(file).await;
-        answer.map(Response::into_inner).map_err(|status| from_status(&status, service.name()))
-    }
-
-    async fn extract(&self, extraction: &Extraction) -> Result<Block> {
-        let request = proto::ExtractRequest::from(extraction.clone());
-        let answer = self.features[&extraction.service].clone().extract(request).await;
-        answer.map_err(|status| from_status(&status, extraction.service.name()))?.into_inner().try_into()
-    }
-
     async fn predict(&self, request: proto::PredictRequest) -> Result<Prediction> {
         let model = self.registry.get(&request.model).await?;
         if let Some(pinned) = request.model_version.filter(|pinned| *pinned != model.card.version) {
@@ -48,7 +30,7 @@ impl FusionService {
         let case: Case = request.case.unwrap_or_default().try_into()?;
         let plan = model.plan(&case)?;
         // Every call is seen through, so that one service's outage does not waste the others' work.
-        let answers = join_all(plan.extractions.iter().map(|extraction| self.extract(extraction))).await;
+        let answers = join_all(plan.extractions.iter().map(|extraction| self.features.extract(extraction))).await;
         let blocks: Vec<Block> = answers.into_iter().collect::<Result<_>>()?;
         self.compute.run(move || model.predict(&case, &plan, &blocks.iter().collect::<Vec<_>>())).await
     }
@@ -61,7 +43,7 @@ fn answer<T: Into<U>, U>(result: Result<T>) -> Result<Response<U>, Status> {
 #[tonic::async_trait]
 impl Fusion for FusionService {
     async fn inspect(&self, request: Request<proto::FileRef>) -> Result<Response<proto::Inspection>, Status> {
-        answer(self.inspect(request.into_inner()).await)
+        answer(self.features.inspect(request.into_inner()).await)
     }
 
     async fn describe_model(&self, request: Request<proto::ModelName>) -> Result<Response<proto::ModelCard>, Status> {
@@ -89,11 +71,7 @@ pub async fn serve(
     store: Store,
     shutdown: CancellationToken,
 ) -> Result<()> {
-    let client = |service| {
-        let client = FeaturesClient::new(grpc::channel(&url_of(service))?);
-        Ok((service, client.max_decoding_message_size(MAX_MESSAGE_BYTES)))
-    };
-    let features = Service::ALL.into_iter().map(client).collect::<Result<_>>()?;
+    let features = FeatureClients::new(url_of)?;
     let service = FusionService { registry: Registry::new(store), features, compute: Compute::default() };
     grpc::serve(listener, FusionServer::new(service), shutdown).await
 }

@@ -25,6 +25,7 @@ impl<const N: usize> Accumulator<N> {
         Self { count: 0.0, shift: [0.0; N], min: [f64::MAX; N], max: [f64::MIN; N], powers: [[0.0; N]; 4] }
     }
 
+    #[inline(always)]
     pub fn add(&mut self, values: &[f64; N], weight: f64) {
         if self.count == 0.0 {
             self.shift = *values;

@@ -7,18 +7,29 @@ const PENALTY: f64 = 0.01;
 /// Stains more alike than this cannot be told apart.
 const MAX_OVERLAP: f64 = 0.99;
 
+/// Finer than any step between DAB values, so that a slot holds at most one.
+const SLOTS_PER_UNIT: f64 = 512.0;
+/// Six units of concentration, beyond the last step.
+const SLOTS: usize = 3_072;
+
 pub struct Stains {
     /// For each channel and intensity, its optical density's share in the projections on haematoxylin and DAB.
     projections: [[[f64; 2]; 256]; 3],
     /// The Gram matrix of the two vectors: h.h, h.d and d.d.
     gram: [f64; 3],
-    /// The least concentration that gives each DAB value from 1 to 255.
-    steps: [f64; 255],
+    /// The least concentration that gives each DAB value from 1 to 256.
+    steps: [f64; 256],
+    /// The DAB value at the start of each slot of concentration.
+    slots: Vec<u8>,
+}
+
+pub fn density(intensity: u8) -> f64 {
+    (-(f64::from(intensity.max(1)) / 255.0).ln()).max(1e-6)
 }
 
 impl Stains {
     /// Haematoxylin and DAB as Ruifrok and Johnston (2001) measured them.
-    pub const DEFAULT: &str = "0.65,0.704,0.286,0.268,0.57,0.776";
+    pub const USUAL: [[f64; 3]; 2] = [[0.65, 0.704, 0.286], [0.268, 0.57, 0.776]];
 
     pub fn parse(text: &str) -> Result<Self> {
         let numbers: Option<Vec<f64>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
@@ -35,23 +46,29 @@ impl Stains {
         if !(0.0..MAX_OVERLAP).contains(&(gram[1] / (gram[0] * gram[2]).sqrt())) {
             refuse!("stains: the two vectors must be different colours, and neither may be zero");
         }
-        let density = |intensity: usize| (-(intensity.max(1) as f64 / 255.0).ln()).max(1e-6);
+        let steps: [f64; 256] = std::array::from_fn(|step| -(1.0 - (step + 1) as f64 / 255.0).max(0.0).ln());
         Ok(Self {
-            projections: [0, 1, 2].map(|c| std::array::from_fn(|value| [h[c], d[c]].map(|part| part * density(value)))),
+            projections: [0, 1, 2]
+                .map(|c| std::array::from_fn(|value| [h[c], d[c]].map(|part| part * density(value as u8)))),
             gram,
-            steps: std::array::from_fn(|step| -(1.0 - (step + 1) as f64 / 255.0).ln()),
+            steps,
+            slots: (0..SLOTS)
+                .map(|slot| steps.partition_point(|&step| step <= slot as f64 / SLOTS_PER_UNIT) as u8)
+                .collect(),
         })
     }
 
     /// `floor(255 (1 - exp(-c)))`, where `c` is DAB's part in the non-negative lasso fit of the optical density.
+    #[inline(always)]
     pub fn dab(&self, rgb: [u8; 3]) -> u8 {
         let projection =
             |stain: usize| (0..3).map(|c| self.projections[c][rgb[c] as usize][stain]).sum::<f64>() - PENALTY;
         let ([hh, hd, dd], on_h, on_d) = (self.gram, projection(0), projection(1));
-        let haematoxylin_is_present = on_h * dd > on_d * hd;
-        let concentration =
-            if haematoxylin_is_present { (on_d * hh - on_h * hd) / (hh * dd - hd * hd) } else { on_d / dd };
-        self.steps.partition_point(|&step| step <= concentration) as u8
+        // Haematoxylin is present exactly where fitting both gives the less DAB.
+        let (both, alone) = ((on_d * hh - on_h * hd) / (hh * dd - hd * hd), on_d / dd);
+        let concentration = if both < alone { both } else { alone };
+        let value = self.slots[((concentration * SLOTS_PER_UNIT) as u32 as usize).min(SLOTS - 1)];
+        value + u8::from(self.steps[value as usize] <= concentration)
     }
 }
 
@@ -61,7 +78,7 @@ mod tests {
 
     #[test]
     fn only_the_dab_colour_counts() {
-        let stains = Stains::parse(Stains::DEFAULT).unwrap();
+        let stains = Stains::parse("0.65,0.704,0.286,0.268,0.57,0.776").unwrap();
         let seen_through = |vector: [f64; 3]| vector.map(|density| (255.0 * (-density).exp()).round() as u8);
         assert_eq!(stains.dab([255; 3]), 0);
         assert_eq!(stains.dab(seen_through([0.65, 0.704, 0.286])), 0);

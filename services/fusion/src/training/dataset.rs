@@ -97,11 +97,12 @@ fn choose_columns(
 }
 
 impl Dataset {
+    /// `recipes` are those that the user chose over the defaults.
     pub fn gather(
         members: &[Member],
         outcome: Outcome,
         specs: &[ModalitySpec],
-        ct_recipe: Option<Recipe>,
+        mut recipes: BTreeMap<Service, Recipe>,
         extractors: Extractors,
     ) -> Result<Self> {
         let specs = selection::or_standard(specs)?;
@@ -117,8 +118,9 @@ impl Dataset {
         }
 
         let mut needs = Needs::of(specs.iter().flat_map(ModalitySpec::services));
-        let ct_recipe = selection::ct_recipe(&specs, ct_recipe)?;
-        needs.recipes.entry(Service::Radiology).and_modify(|recipe| *recipe = ct_recipe.clone());
+        let ct_recipe = selection::ct_recipe(&specs, recipes.remove(&Service::Radiology))?;
+        recipes.insert(Service::Radiology, ct_recipe);
+        needs.recipes.iter_mut().for_each(|(service, recipe)| *recipe = recipes.get(service).unwrap_or(recipe).clone());
         let resolved = std::sync::Mutex::new(BTreeMap::new());
         let assemble = |case, plan: &Plan, blocks: &[&Block]| {
             let recipes = plan
@@ -136,7 +138,7 @@ impl Dataset {
         let columns = || modalities.iter().flat_map(|(_, columns)| columns);
         needs = Needs::of(columns().filter_map(|column| service_of(column)));
         let resolved = resolved.into_inner().map_err(Error::internal)?;
-        for (service, recipe) in [(Service::Radiology, ct_recipe)].into_iter().chain(resolved) {
+        for (service, recipe) in recipes.into_iter().chain(resolved) {
             needs.recipes.entry(service).and_modify(|asked| *asked = recipe);
         }
         let row = |inputs: &Inputs| columns().map(|column| inputs.get(column)).collect::<Result<Vec<_>>>();

@@ -39,6 +39,15 @@ pub enum RowKey {
         /// 0 for the contour as drawn.
         perturbation: u32,
     },
+    /// Its corner in the slide's full-resolution pixels, and the annotation's layer that it lies in.
+    Tile {
+        x: u32,
+        y: u32,
+        label: Option<String>,
+    },
+    Layer {
+        name: String,
+    },
     /// `id` is empty when the files name no sample.
     Sample {
         id: String,
@@ -62,6 +71,16 @@ pub struct BlockRow {
 pub struct Attachment {
     /// A file name that holds none of the user's text.
     pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+/// A row with its pixels, one of a stream too large to be a block.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Tensor {
+    pub row: BlockRow,
+    /// The slowest axis first.
+    pub shape: Vec<u32>,
+    /// One for each value.
     pub bytes: Vec<u8>,
 }
 

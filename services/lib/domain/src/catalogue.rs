@@ -40,6 +40,11 @@ const CT_IMAGES: [&str; 9] =
     ["original", "exponential", "gradient", "lbp", "log", "logarithm", "square", "squareroot", "wavelet"];
 const CT_FAMILIES: [&str; 7] = ["shape", "firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm"];
 
+/// Pathology's recipes besides its default.
+pub const HE_TILES: &str = "he-tiles";
+pub const STAIN_VECTORS: &str = "stain-vectors";
+pub const ANNOTATION_LAYERS: &str = "annotation-layers";
+
 pub const PIXEL_INTENSITY: &str = "PixelIntensity";
 pub const IHC_G_STATISTICS: [&str; 6] = ["min", "max", "mean", "variance", "skewness", "kurtosis"];
 pub const IHC_A_MAPS: [&str; 2] = ["Autocorrelation", PIXEL_INTENSITY];

@@ -74,7 +74,7 @@ fn read_case(path: &Path, table: &Table, names: &[String], row: Row) -> Result<C
             "index_date" => case.index_date = row.time(column)?.map(|time| time.date()),
             "cancer_type" => case.cancer_type = Some(canonical_cancer_type(text)?),
             "test_case" => case.test_case = table::parse_flag(text).map_err(|error| error.at(name))?,
-            "mpp" | "panel_mb" | "tumour_sample" | "series" | "lesion_sites" => {
+            "mpp" | "panel_mb" | "tumour_sample" | "series" | "lesion_sites" | "layers" => {
                 set_fact(&mut facts, name, row, column)?
             }
             name => match FileKind::named(name) {

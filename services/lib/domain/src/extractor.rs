@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, CaseFile, Result, refuse};
+use crate::{Block, CaseFile, Error, Result, Tensor, refuse};
 
 /// The four feature services.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -60,6 +61,10 @@ impl Recipe {
         self
     }
 
+    pub fn setting<T: FromStr<Err: fmt::Display>>(&self, name: &str, default: T) -> Result<T> {
+        self.settings.get(name).map_or(Ok(default), |text| text.parse().map_err(|cause| Error::invalid(cause).at(name)))
+    }
+
     /// Refuses another service's recipe, and any setting that would be ignored.
     pub fn check(&self, service: Service, honoured: &[&str]) -> Result<()> {
         let known = service.default_recipe().name;
@@ -94,4 +99,9 @@ pub trait Extractor: Send + Sync {
     fn inspect(&self, file: &CaseFile) -> Result<String>;
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block>;
+
+    /// Gives a recipe's rows to `sink` one at a time, with their pixels. It stops at the sink's first error.
+    fn stream(&self, recipe: &Recipe, _files: &[CaseFile], _sink: &mut dyn FnMut(Tensor) -> Result<()>) -> Result<()> {
+        refuse!("recipe '{}' gives no stream", recipe.name)
+    }
 }

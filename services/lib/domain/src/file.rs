@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -17,6 +18,7 @@ pub enum FileKind {
     IhcSlide,
     IhcMask,
     HeSlide,
+    HeMask,
     Mutations,
     CopyNumber,
     Fusions,
@@ -26,12 +28,13 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    const NAMES: [(Self, &str); 11] = [
+    const NAMES: [(Self, &str); 12] = [
         (Self::Ct, "ct"),
         (Self::CtMask, "ct_mask"),
         (Self::IhcSlide, "ihc_slide"),
         (Self::IhcMask, "ihc_mask"),
         (Self::HeSlide, "he_slide"),
+        (Self::HeMask, "he_mask"),
         (Self::Mutations, "mutations"),
         (Self::CopyNumber, "copy_number"),
         (Self::Fusions, "fusions"),
@@ -52,10 +55,10 @@ impl FileKind {
     pub fn service(self) -> Option<Service> {
         match self {
             Self::Ct | Self::CtMask => Some(Service::Radiology),
-            Self::IhcSlide | Self::IhcMask => Some(Service::Pathology),
+            Self::IhcSlide | Self::IhcMask | Self::HeSlide | Self::HeMask => Some(Service::Pathology),
             Self::Mutations | Self::CopyNumber | Self::Fusions | Self::PanelMatrix => Some(Service::Genomics),
             Self::Labs => Some(Service::LabSeries),
-            Self::HeSlide | Self::Assessments => None,
+            Self::Assessments => None,
         }
     }
 }
@@ -85,6 +88,29 @@ impl TryFrom<String> for FileKind {
     }
 }
 
+/// The corner that an annotation counts from, on a slide whose scanned area is placed on its glass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Glass,
+    Scan,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(["glass", "scan"][*self as usize])
+    }
+}
+
+impl FromStr for Origin {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let named = [Self::Glass, Self::Scan].into_iter().find(|origin| origin.to_string() == table::key(text));
+        named.ok_or_else(|| Error::invalid(format!("'{text}' is neither glass nor scan")))
+    }
+}
+
 /// What a file does not say about itself.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct FileFacts {
@@ -103,20 +129,37 @@ pub struct FileFacts {
     /// Which sample of a many-sample file is this patient's tumour.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tumour_sample: Option<String>,
-    /// Which series of a DICOM study is the CT: its number or its UID.
+    /// Which series of a DICOM study is meant: its number or its UID.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub series: Option<String>,
     /// Which structures of a CT mask are lesions, and their sites, as in `1=parenchymal;2=nodal`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lesion_sites: Option<String>,
+    /// Which layers or classes of a slide's annotations to use, by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layers: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     /// The scan or slide that a mask was drawn on: its `path` in a files table, its `id` over HTTP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub belongs_to: Option<String>,
 }
 
 impl FileFacts {
-    pub const NAMES: [&str; 8] =
-        ["date", "mpp", "panel", "panel_mb", "tumour_sample", "series", "lesion_sites", "belongs_to"];
+    pub const NAMES: [&str; 10] = [
+        "date",
+        "mpp",
+        "panel",
+        "panel_mb",
+        "tumour_sample",
+        "series",
+        "lesion_sites",
+        "layers",
+        "origin",
+        "belongs_to",
+    ];
+    /// From 100x to an image of 0.5x.
+    pub const POSSIBLE_MPP: RangeInclusive<f64> = 0.1..=20.0;
 
     /// Sets one fact from a table's cell, a query parameter or a flag.
     pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
@@ -127,13 +170,16 @@ impl FileFacts {
         let word = || checked_text(text).map(Some);
         match name {
             "date" => table::parse_time(text).map(|time| self.date = Some(time.date())),
-            "mpp" => within(0.1, 20.0, "micrometres per pixel").map(|mpp| self.mpp = mpp),
+            "mpp" => within(*Self::POSSIBLE_MPP.start(), *Self::POSSIBLE_MPP.end(), "micrometres per pixel")
+                .map(|mpp| self.mpp = mpp),
             // cBioPortal gives no TMB below 0.2 Mb; the largest exome kits are under 100.
             "panel_mb" => within(0.2, 100.0, "megabases").map(|size| self.panel_mb = size),
             "panel" => word().map(|panel| self.panel = panel),
             "tumour_sample" => word().map(|sample| self.tumour_sample = sample),
             "series" => word().map(|series| self.series = series),
             "lesion_sites" => text.parse::<LesionSites>().and(word()).map(|sites| self.lesion_sites = sites),
+            "layers" => word().map(|layers| self.layers = layers),
+            "origin" => text.parse().map(|origin| self.origin = Some(origin)),
             "belongs_to" => word().map(|owner| self.belongs_to = owner),
             _ => Err(Error::invalid(format!("not a fact about a file; use {}", Self::NAMES.join(", ")))),
         }

@@ -16,13 +16,13 @@ mod outcome;
 mod prediction;
 pub mod table;
 
-pub use block::{Attachment, Block, BlockRow, RowKey, Warning};
+pub use block::{Attachment, Block, BlockRow, RowKey, Tensor, Warning};
 pub use cancer_type::canonical_cancer_type;
 pub use case::{Case, checked_text};
 pub use clinical::{Clinical, Value};
 pub use error::{Error, ErrorKind, Result, all_or_first_error};
 pub use extractor::{Extraction, Extractor, Recipe, Service};
-pub use file::{CaseFile, FileFacts, FileKind};
+pub use file::{CaseFile, FileFacts, FileKind, Origin};
 pub use lesion::{LesionSites, Site};
 pub use outcome::{Outcome, Recorded};
 pub use prediction::{Interval, ModalityReport, ModelCard, Prediction, Validation};

@@ -3,7 +3,6 @@
 use std::f64::consts::LN_2;
 
 use crate::lanes::LANES;
-use crate::texture::mean_over_directions;
 use crate::{entropy, spectral_radius};
 
 /// In the order of [`immunofuse_domain::catalogue::GLCM_FEATURES`].
@@ -109,20 +108,4 @@ pub fn of_pairs(pairs: &[Pair], highest: usize, one_level: bool) -> Option<Featu
         entropy_of(&sums),
         variance,
     ])
-}
-
-/// Features are taken per direction and then averaged. All are NaN when no direction has a pair.
-#[inline]
-pub fn averaged<'a>(directions: impl IntoIterator<Item = &'a Features>) -> Features {
-    mean_over_directions(directions)
-}
-
-/// The features if every level were higher by `shift`. Only three of them change.
-#[inline]
-pub fn raised(mut features: Features, shift: f64) -> Features {
-    let [autocorrelation, joint_average, sum_average] = [0, 16, 21];
-    features[autocorrelation] += shift * (2.0 * features[joint_average] + shift);
-    features[joint_average] += shift;
-    features[sum_average] += 2.0 * shift;
-    features
 }

@@ -9,7 +9,7 @@ mod counts;
 mod entropy;
 pub mod filters;
 mod first_order;
-pub mod glcm;
+mod glcm;
 mod image;
 mod lanes;
 mod levels;
@@ -18,6 +18,7 @@ pub mod shape;
 mod spectral_radius;
 pub mod spline;
 mod texture;
+pub mod window;
 
 pub use image::{Bounds, Image, Precision, cropped, transposed};
 pub use levels::{Binning, MAX_GREY_LEVELS, TooManyGreyLevels};

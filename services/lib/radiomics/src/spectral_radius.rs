@@ -7,7 +7,8 @@ use crate::lanes::{LANES, dot, each};
 
 /// A remainder this small means that the steps so far have found every distinct eigenvalue.
 const EXHAUSTED: f64 = 1e-10;
-/// The estimate only grows. It is final once it grows by less than this share between two looks.
+/// The estimate only grows, but it can rest between two close eigenvalues. It is final once it has grown by less than
+/// this share over the last two fifths of the steps.
 const SETTLED: f64 = 1e-11;
 const STEPS_BETWEEN_LOOKS: usize = 3;
 /// Each narrows the bracket ninefold, which ends at 2e-15.
@@ -33,6 +34,13 @@ fn exceed(matrix: &Tridiagonal, bounds: [f64; LANES]) -> [bool; LANES] {
 /// The radius, approached from below, given that it lies from `low` to 1.
 #[inline(always)]
 fn radius_from(matrix: &Tridiagonal, mut low: f64) -> f64 {
+    // The few pairs of a pixel's window often give one of these.
+    if let [(only, _)] = matrix {
+        return only.abs();
+    }
+    if !exceed(matrix, [1.0 - 1e-14; LANES])[0] {
+        return 1.0;
+    }
     let mut width = 1.0 - low;
     for _ in 0..SECTIONS {
         width /= LANES as f64 + 1.0;
@@ -47,12 +55,14 @@ fn radius_from(matrix: &Tridiagonal, mut low: f64) -> f64 {
 #[multiversion(targets = "simd")]
 pub fn without(rows: &[f64], known: &[f64]) -> f64 {
     let (width, order) = (known.len(), rows.len() / known.len());
-    // Any start will do that has no symmetry.
-    let irregular = |index: usize| ((index * index + 1) as f64 * std::f64::consts::E).fract() - 0.3;
+    // The start must have a part along every eigenvector. Those of small matrices are sums and differences of entries,
+    // which would cancel on any arithmetic pattern, so the bits are mixed as SplitMix mixes them.
+    let mixed = |bits: u64| (bits ^ bits >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let irregular = |index: usize| mixed(mixed(mixed(index as u64 + 1))) as f64 / u64::MAX as f64 - 0.5;
     let mut next: Vec<f64> = (0..width).map(|index| if index < order { irregular(index) } else { 0.0 }).collect();
     let (mut current, mut previous) = (vec![0.0; width], vec![0.0; width]);
-    let (mut matrix, mut radius) = (Vec::new(), 0.0);
-    for step in 0..2 * order + 2 * STEPS_BETWEEN_LOOKS {
+    let (mut matrix, mut radius, mut grew_at) = (Vec::new(), 0.0, 0);
+    for step in 0..4 * order + 2 * STEPS_BETWEEN_LOOKS {
         let along_known = dot(&next, known);
         next.iter_mut().zip(known).for_each(|(next, known)| *next -= along_known * known);
         let length = dot(&next, &next).sqrt();
@@ -69,10 +79,11 @@ pub fn without(rows: &[f64], known: &[f64]) -> f64 {
         matrix.push((diagonal, if step == 0 { 0.0 } else { length * length }));
 
         if step > STEPS_BETWEEN_LOOKS && step % STEPS_BETWEEN_LOOKS == 0 {
-            if exceed(&matrix, [radius * (1.0 + SETTLED); LANES])[0] {
+            if !exceed(&matrix, [radius * (1.0 + SETTLED); LANES])[0] {
+                (radius, grew_at) = (radius_from(&matrix, radius), step);
+            } else if 3 * step >= 5 * grew_at {
                 return radius;
             }
-            radius = radius_from(&matrix, radius);
         }
     }
     if matrix.is_empty() { 0.0 } else { radius_from(&matrix, radius) }

@@ -4,15 +4,22 @@ use std::sync::Arc;
 
 use immunofuse_domain::{CaseFile, Error, Extractor, Result, Service, refuse};
 use immunofuse_proto::features_server::{Features, FeaturesServer};
-use immunofuse_proto::{Block, ExtractRequest, FileRef, Inspection, MAX_MESSAGE_BYTES, to_status};
+use immunofuse_proto::{Block, ExtractRequest, FileRef, Inspection, MAX_MESSAGE_BYTES, Tensor, to_status};
 use prost::Message;
 use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use tonic::codegen::tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 use uuid::Uuid;
 
 use crate::{Compute, Store, grpc};
+
+/// How many tensors may wait for a slow reader.
+const STREAM_BACKLOG: usize = 16;
+
+type Tensors = ReceiverStream<Result<Tensor, Status>>;
 
 struct FeatureService {
     service: Service,
@@ -69,10 +76,34 @@ impl FeatureService {
         }
         Ok(block)
     }
+
+    /// A stream is too large to cache. It ends with an error unless it is whole.
+    fn stream(&self, request: ExtractRequest) -> Result<Tensors> {
+        let (recipe, mut files) = request.into_parts()?;
+        self.localise(&mut files)?;
+        let ((sender, receiver), extractor, compute) =
+            (mpsc::channel(STREAM_BACKLOG), Arc::clone(&self.extractor), self.compute.clone());
+        let tensors = sender.clone();
+        let send = move |tensor: immunofuse_domain::Tensor| {
+            tensors.blocking_send(Ok(tensor.into())).map_err(|_| Error::unavailable("the reader has gone"))
+        };
+        tokio::spawn(async move {
+            if let Err(error) = compute.run(move || extractor.stream(&recipe, &files, &mut &send)).await {
+                sender.send(Err(to_status(error))).await.ok();
+            }
+        });
+        Ok(ReceiverStream::new(receiver))
+    }
 }
 
 #[tonic::async_trait]
 impl Features for FeatureService {
+    type StreamStream = Tensors;
+
+    async fn stream(&self, request: Request<ExtractRequest>) -> Result<Response<Tensors>, Status> {
+        self.stream(request.into_inner()).map(Response::new).map_err(to_status)
+    }
+
     async fn inspect(&self, request: Request<FileRef>) -> Result<Response<Inspection>, Status> {
         self.inspect(request.into_inner()).await.map(Response::new).map_err(to_status)
     }

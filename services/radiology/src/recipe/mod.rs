@@ -4,7 +4,6 @@ mod fields;
 mod parameters;
 
 use std::io::Read;
-use std::str::FromStr;
 
 use immunofuse_domain::catalogue::CT_RECIPES;
 use immunofuse_domain::{Error, Recipe, Result, refuse, table};
@@ -98,31 +97,24 @@ fn clip(text: &str) -> Result<[f64; 2]> {
     }
 }
 
-fn setting<T: FromStr<Err: std::fmt::Display>>(recipe: &Recipe, name: &str, default: T) -> Result<T> {
-    recipe.settings.get(name).map_or(Ok(default), |text| text.parse().map_err(|cause| Error::invalid(cause).at(name)))
-}
-
 impl Steps {
     pub fn of(recipe: &Recipe) -> Result<Self> {
         recipe.check_settings(&SETTINGS[usize::from(recipe.name != FROM_FILE)..])?;
-        let file = if recipe.name == FROM_FILE {
-            setting(recipe, "parameters", Value::Null)?
-        } else {
-            built_in(&recipe.name)?
-        };
+        let file =
+            if recipe.name == FROM_FILE { recipe.setting("parameters", Value::Null)? } else { built_in(&recipe.name)? };
         let mut parameters = parameters::parse(file)?;
         parameters.label = recipe.settings.get("label").cloned().or(parameters.label);
         let stated_clip = recipe.settings.get("clip").map(String::as_str);
         let steps = Self {
             parameters,
             clip: stated_clip.or((recipe.name == "vanguri-2022").then_some(VANGURI_CLIP_HU)).map(clip).transpose()?,
-            perturbations: setting(recipe, "perturbations", 0)?,
-            seed: setting(recipe, "seed", 0)?,
-            previews: setting(recipe, "previews", false)?,
-            volumes: setting(recipe, "volumes", false)?,
-            lungs: match setting(recipe, "region", "lesions".to_owned())?.as_str() {
+            perturbations: recipe.setting("perturbations", 0)?,
+            seed: recipe.setting("seed", 0)?,
+            previews: recipe.setting("previews", false)?,
+            volumes: recipe.setting("volumes", false)?,
+            lungs: match recipe.setting("region", "lesions".to_owned())?.as_str() {
                 "lesions" => None,
-                "lungs" => Some(setting(recipe, "side", 128)?),
+                "lungs" => Some(recipe.setting("side", 128)?),
                 other => refuse!("region: '{other}' is neither lesions nor lungs"),
             },
         };

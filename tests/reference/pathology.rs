@@ -93,45 +93,54 @@ fn a_stained_core_outscores_a_negative_one_and_damaged_slides_are_refused() {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn tmb_matches_cbioportal_for_247_samples_and_drivers_match_the_study() {
-    let files = ["mutations", "cna", "sv", "gene_panel_matrix"]
-        .map(|name| shared(&format!("cohorts/msk_mind/cbioportal/data_{name}.txt")));
-    let ours = rows(&run(&["features", "genomics", &files[0], &files[1], &files[2], &files[3]]));
-    let sample = |id: &str| ours.iter().find(|row| row["sample_id"] == id).unwrap();
-    let expected = read_rows(&shared("cohorts/msk_mind/expected_tmb.tsv"));
-    assert_eq!((ours.len(), expected.len()), (247, 247));
-    for row in &expected {
-        assert_eq!(sample(&row["SAMPLE_ID"])["nonsynonymous_count"], row["NONSYNONYMOUS"]);
-        assert_within(
-            number(sample(&row["SAMPLE_ID"]), "tmb"),
-            number(row, "TMB_NONSYNONYMOUS_PUBLISHED"),
-            1e-8,
-            "tmb",
-        );
-    }
-
-    let (mut marked, mut differences) = (0, Vec::new());
-    for patient in read_rows(&shared("cohorts/msk_mind/patients.csv")) {
-        for (column, flag) in patient.iter().filter(|(column, _)| column.ends_with("_driver")) {
-            marked += usize::from(flag == "1");
-            let ours = &sample(&patient["sample_id"])[column];
-            differences.extend((ours != flag).then(|| format!("{column}={ours}")));
+fn the_kept_tiles_and_their_normalised_colours_match() {
+    let ours = rows(&run(&["features", "he", &shared("pathology/slides/CMU-1-Small-Region.svs")]));
+    let mut expected = read_rows(&shared("pathology/reference/cmu1_tiles_299.csv"));
+    expected.retain(|tile| tile["kept"] == "1");
+    assert_eq!((ours.len(), expected.len()), (27, 27));
+    for (ours, expected) in ours.iter().zip(&expected) {
+        for (column, tolerance) in [
+            ("x", 0.0),
+            ("y", 0.0),
+            ("background_fraction", 1e-4),
+            ("normalised_r", 1.0),
+            ("normalised_g", 1.0),
+            ("normalised_b", 1.0),
+        ] {
+            assert!((number(ours, column) - number(expected, column)).abs() <= tolerance, "{column} of {expected:?}");
         }
     }
-    // An EML4-ALK fusion and a MET exon 14 deletion that the study left unmarked, a ROS1 inversion that cannot be
-    // judged, and two STK11 missense calls on which hotspots and OncoKB disagree.
-    differences.sort();
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_annotation_file_has_the_areas_that_shapely_finds() {
+    let expected = rows(include_str!("annotation_areas.csv"));
+    for layers in expected.chunk_by(|a, b| a["file"] == b["file"]) {
+        let ours =
+            rows(&run(&["features", "layers", &shared(&format!("pathology/annotations/{}", layers[0]["file"]))]));
+        assert_eq!(ours.len(), layers.len());
+        ours.iter().zip(layers).for_each(|(ours, layer)| {
+            assert_within(number(ours, "area_pixels"), number(layer, "area"), 1e-6, &layer["file"])
+        });
+    }
     assert_eq!(
-        (marked, differences.join(" ").as_str()),
-        (120, "alk_driver=1 met_driver=1 ros1_driver= stk11_driver=0 stk11_driver=1")
+        expected.chunk_by(|a, b| a["file"] == b["file"]).count(),
+        files_under(shared("pathology/annotations").as_ref()).len()
     );
 }
 
 #[test]
 #[ignore = "needs ../shared"]
-fn other_peoples_mafs_are_counted_as_a_plain_parser_counts_them() {
-    for (file, expected) in [("vcf2maf_grch38.maf", 20.0), ("vcf2maf_grch37.maf", 16.0), ("sparse_columns.maf", 16.0)] {
-        let samples = rows(&run(&["features", "genomics", &shared(&format!("genomics/{file}")), "--panel", "WES"]));
-        assert_eq!(samples.iter().map(|row| number(row, "nonsynonymous_count")).sum::<f64>(), expected, "{file}");
+fn calibration_on_a_slide_is_near_the_reference_estimate_from_part_of_it() {
+    let ours = run(&["features", "stains", &shared("pathology/slides/ihc_dab_j2k_33003.svs")]);
+    for (ours, expected) in ours.lines().nth(1).unwrap().split(',').zip(STAINS.split(',')) {
+        assert!(
+            (ours.parse::<f64>().unwrap() - expected.parse::<f64>().unwrap()).abs() < 0.04,
+            "{ours} for {expected}"
+        );
     }
+    assert!(
+        refusal(&["features", "stains", &shared("pathology/slides/CMU-1-Small-Region.svs")]).contains("no clear DAB")
+    );
 }

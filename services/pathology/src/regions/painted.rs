@@ -4,13 +4,15 @@ use image::DynamicImage;
 use immunofuse_domain::{Result, refuse};
 
 use crate::picture;
-use crate::slide::Window;
+use crate::slide::Slide;
+
+pub const FORMATS: &str = "a mask image, HALO or ImageScope XML, or GeoJSON";
 
 /// The share of in-between pixels that smoothed edges or JPEG noise can explain.
 const MAX_GREY_SHARE: f64 = 0.05;
 
 /// A tumour mask at the slide's size or any smaller one with the same proportions.
-pub struct Mask {
+pub struct Painted {
     pub size: [usize; 2],
     /// 0 outside.
     pixels: Vec<u8>,
@@ -29,9 +31,9 @@ fn brightness(image: DynamicImage) -> Vec<u8> {
     }
 }
 
-impl Mask {
+impl Painted {
     pub fn read(path: &Path) -> Result<Self> {
-        let image = picture::read(path)?;
+        let image = picture::read(path, FORMATS)?;
         let size = [image.width() as usize, image.height() as usize];
         let mut pixels = brightness(image);
         let mut counts = [0_usize; 256];
@@ -50,42 +52,39 @@ impl Mask {
         Ok(Self { size, pixels })
     }
 
-    /// Checks that the mask covers a whole slide of this size.
-    pub fn over(self, slide: [usize; 2]) -> Result<Self> {
-        let [[width, height], [slide_width, slide_height]] = [self.size, slide];
+    /// The slide's pixels to one of the mask's, and where the scanned area starts among the former. A mask may show the
+    /// scanned area or the whole glass, and its proportions say which.
+    pub fn over(&self, slide: &Slide) -> Result<([f64; 2], [f64; 2])> {
+        let [width, height] = self.size;
         // Each side of a scaled-down mask may have been rounded by a pixel.
-        let skew = (width * slide_height).abs_diff(height * slide_width);
-        if width > slide_width || height > slide_height || skew > slide_width + slide_height {
+        let fits = |[across, down]: [usize; 2]| {
+            width <= across && height <= down && (width * down).abs_diff(height * across) <= across + down
+        };
+        let Some((size, offset)) =
+            [(slide.size, [0; 2]), (slide.frame.size, slide.frame.scan_at)].into_iter().find(|(size, _)| fits(*size))
+        else {
             refuse!(
-                "is {width} x {height} pixels, which is not the slide's {slide_width} x {slide_height} or a scaled-down copy"
+                "is {width} x {height} pixels, which is not the slide's {} x {} or a scaled-down copy",
+                slide.size[0],
+                slide.size[1]
             );
-        }
-        Ok(self)
+        };
+        Ok(([0, 1].map(|axis| size[axis] as f64 / self.size[axis] as f64), offset.map(|pixels| pixels as f64)))
     }
 
-    /// The mask's pixel under pixel `at` of an axis, when the whole slide is `extent` pixels.
-    fn nearest(&self, extent: [usize; 2], axis: usize, at: usize) -> usize {
-        (2 * at + 1) * self.size[axis] / (2 * extent[axis])
-    }
-
-    fn row(&self, y: usize) -> &[u8] {
-        &self.pixels[y * self.size[0]..][..self.size[0]]
-    }
-
-    pub fn touches(&self, extent: [usize; 2], window: &Window) -> bool {
-        let [xs, mut ys] = [0, 1].map(|axis| {
-            self.nearest(extent, axis, window[axis].start)..=self.nearest(extent, axis, window[axis].end - 1)
-        });
-        ys.any(|y| self.row(y)[xs.clone()].iter().fold(0, |any, pixel| any | pixel) != 0)
-    }
-
-    /// Which pixels of a window are tumour.
-    pub fn window(&self, extent: [usize; 2], window: &Window) -> Vec<bool> {
-        let columns: Vec<usize> = window[0].clone().map(|x| self.nearest(extent, 0, x)).collect();
-        let mut tumour = Vec::with_capacity(columns.len() * window[1].len());
-        for row in window[1].clone().map(|y| self.row(self.nearest(extent, 1, y))) {
-            tumour.extend(columns.iter().map(|&x| row[x] > 0));
-        }
-        tumour
+    /// Which points of a grid on the slide are inside; `None` if none is. Both axes ascend.
+    pub fn cover(&self, scale: [f64; 2], xs: &[f64], ys: &[f64]) -> Option<Vec<bool>> {
+        let nearest = |axis: usize, at: &[f64]| {
+            at.iter().map(|at| ((at / scale[axis]) as usize).min(self.size[axis] - 1)).collect::<Vec<_>>()
+        };
+        let (columns, rows) = (nearest(0, xs), nearest(1, ys));
+        let row = |y: &usize| &self.pixels[y * self.size[0]..][..self.size[0]];
+        let is_touched =
+            |y: usize| row(&y)[columns[0]..=columns[columns.len() - 1]].iter().fold(0, |any, pixel| any | pixel) != 0;
+        (rows[0]..=rows[rows.len() - 1]).any(is_touched).then(|| {
+            let mut inside = Vec::with_capacity(columns.len() * rows.len());
+            rows.iter().map(row).for_each(|row| inside.extend(columns.iter().map(|&x| row[x] > 0)));
+            inside
+        })
     }
 }
