@@ -157,7 +157,10 @@ def dicoms() -> None:
     full, lossy, shuffled = tiles(SOURCE), uid.JPEGBaseline8Bit, [8, 2, 4, 0, 6, 1, 7, 3, 5]
     ycbcr = tiles(np.asarray(Image.fromarray(SOURCE).convert("YCbCr")))
     planar = [np.moveaxis(full[place], -1, 0).tobytes() for place in shuffled]
-    sparse: dict[str, Any] = {"PlanarConfiguration": 1, "PerFrameFunctionalGroupsSequence": [position(place) for place in shuffled]}
+    sparse: dict[str, Any] = {
+        "PlanarConfiguration": 1,
+        "PerFrameFunctionalGroupsSequence": [position(place) for place in shuffled],
+    }
     for name, file in {
         "rgb_unmarked": dicom(lossy, "RGB", [unmarked(tile) for tile in full]),
         "ycbcr_tagged_rgb": dicom(lossy, "RGB", [jpeg(tile, subsampling=0) for tile in full]),

@@ -140,7 +140,10 @@ pub fn interpolate(scan: &Scan, axes: &[Axis; 3]) -> Result<(Vec<f64>, Precision
     let mut values = vec![0.0; width * height * depth];
     let across = |(slice, taps): (&mut [f64], &Taps)| {
         blend_rows(&[*taps], &slices, width * height, slice);
-        store(slice, precision)
+        let mut doubtful = store(slice, precision);
+        // Beyond the scan the value is exactly 0.
+        doubtful.retain(|place| place % width < x.taps.len() && place / width < y.taps.len());
+        doubtful
     };
     let doubtful: Vec<Vec<usize>> = values.par_chunks_mut(width * height).zip(&z.taps).map(across).collect();
     drop(slices);

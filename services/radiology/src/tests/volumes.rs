@@ -40,6 +40,14 @@ fn flipped_permuted_and_float_storage_changes_none_of_the_1688() {
 }
 
 #[test]
+fn a_scan_of_fractions_whose_last_new_voxel_lies_beyond_it_is_measured() {
+    // 20 voxels of 0.75 mm and 18 of 0.875 mm end within a new voxel of 2 mm.
+    let recipe = from_parameters("setting: {resampledPixelSpacing: [2, 2, 2]}").unwrap();
+    let block = extract_with(&recipe, &[&nrrd(|_| 40.25), &metaimage(label)], &[]).unwrap();
+    assert_eq!(block.value(0, "original_firstorder_Mean"), Some(40.25));
+}
+
+#[test]
 fn a_mask_is_aligned_in_patient_space() {
     let scan = metaimage(hounsfield);
     let cropped = metaimage_on([13, 12, 4], SPACING, [12.25, 21.75, 35.0], |[x, y, z]| label([x + 3, y + 2, z + 2]));
