@@ -1,6 +1,6 @@
 """Times immunofuse beside the tools that a user could pick instead, and prints the tables of docs/performance.md.
 
-    PEERS/classic/bin/python benches/compare.py IMMUNOFUSE PEERS [ct | slides | training | tables | http]...
+    PEERS/classic/bin/python benches/compare.py IMMUNOFUSE PEERS [ct | slides | results | training | tables | http]...
 
 Every figure is the least CPU time of its runs, on one thread. Ours is the whole command, from start to exit.
 """
@@ -19,6 +19,7 @@ from typing import Any
 
 import ct
 import numpy as np
+import results
 import slides
 from timing import DATA, HERE, IMMUNOFUSE, Arguments, ours, peer, report
 
@@ -94,7 +95,7 @@ def over_http(scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {"ct": ct.run, "slides": slides.run, "training": training, "tables": tables, "http": over_http}
+    parts = {"ct": ct.run, "slides": slides.run, "results": results.run, "training": training, "tables": tables, "http": over_http}
     print("| Work | immunofuse, s | Peers, s | Two threads |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[3:] or parts:

@@ -31,11 +31,15 @@ def ours(arguments: Arguments, runs: int = 5) -> float:
     return min(seconds)
 
 
-def peer(environment: str, arguments: Arguments) -> float:
+def peer_answer(environment: str, arguments: Arguments) -> dict[str, float]:
     # These pin an old BLAS kernel on some machines, which would slow the peers.
     variables = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     output = subprocess.check_output([PEERS / environment / "bin/python", *arguments], env=variables)
-    return float(json.loads(output)["cpu_s"])
+    return dict(json.loads(output))
+
+
+def peer(environment: str, arguments: Arguments) -> float:
+    return peer_answer(environment, arguments)["cpu_s"]
 
 
 def report(work: str, seconds: float, peers: dict[str, float] | None = None, two_threads: float = 0) -> None:

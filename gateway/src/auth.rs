@@ -29,6 +29,6 @@ impl Caller {
     pub fn require_admin(self) -> Answer<()> {
         (self.0 == keys::ADMIN)
             .then_some(())
-            .ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "only the admin key manages keys"))
+            .ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "this needs the admin key"))
     }
 }

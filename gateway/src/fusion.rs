@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use immunofuse_domain::{Case, CaseFile, Error, ErrorKind, ModelCard, Prediction, Result};
+use immunofuse_domain::{Case, CaseFile, Error, ErrorKind, Inspection, ModelCard, Prediction, Result};
 use immunofuse_proto::fusion_client::FusionClient;
-use immunofuse_proto::{FileRef, ListModelsRequest, ModelName, PredictRequest, from_status};
+use immunofuse_proto::{FileRef, ListModelsRequest, MAX_MESSAGE_BYTES, ModelName, PredictRequest, from_status};
 use immunofuse_runtime::grpc;
 use tonic::transport::Channel;
 use tonic::{Response, Status};
@@ -39,7 +39,7 @@ impl Client {
     }
 
     fn client(&self) -> FusionClient<Channel> {
-        FusionClient::new(self.0.clone())
+        FusionClient::new(self.0.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub async fn is_serving(&self) -> bool {
@@ -48,10 +48,8 @@ impl Client {
     }
 
     /// What the file holds; `None` if its service cannot be reached.
-    pub async fn inspect(&self, file: CaseFile) -> Result<Option<String>> {
-        unless_unavailable(
-            within(INSPECTION, self.client().inspect(FileRef::from(file))).await.map(|found| found.summary),
-        )
+    pub async fn inspect(&self, file: CaseFile) -> Result<Option<Inspection>> {
+        unless_unavailable(within(INSPECTION, self.client().inspect(FileRef::from(file))).await.map(Into::into))
     }
 
     /// `None` if fusion cannot be reached.

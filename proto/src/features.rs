@@ -1,36 +1,39 @@
-use immunofuse_domain::{self as domain, Error, FileFacts, Result, RowKey, refuse};
+use std::sync::Arc;
+
+use immunofuse_domain::ledger::{Item, Total};
+use immunofuse_domain::{self as domain, Error, Fate, FileFacts, Result, RowKey, SampleKey, refuse};
 
 use crate::{
-    Attachment, Block, ExtractRequest, FileRef, Recipe, Row, Tensor, Warning, all, mirror, parsed, required, row,
-    try_all,
+    Attachment, Block, ExtractRequest, FileRef, Inspection, Recipe, Row, SiteMap, Tensor, Warning, all, inspection,
+    mirror, parsed, required, row, try_all,
 };
 
 mirror!(Warning, domain::Warning, [code, message]);
 mirror!(Attachment, domain::Attachment, [name, bytes]);
 mirror!(Recipe, domain::Recipe, [name, settings]);
+mirror!(SiteMap, domain::SiteMap, [time_zone, codes]);
 
 impl From<domain::CaseFile> for FileRef {
     fn from(file: domain::CaseFile) -> Self {
-        let FileFacts { date, mpp, panel, panel_mb, tumour_sample, series, lesion_sites, layers, origin, belongs_to } =
-            file.facts;
-        let (kind, key, date) =
-            (file.kind.to_string(), file.path.display().to_string(), date.map(|date| date.to_string()));
-        let origin = origin.map(|origin| origin.to_string());
+        let facts = file.facts;
         Self {
-            kind,
+            kind: file.kind.to_string(),
             name: file.name,
-            key,
+            key: file.path.display().to_string(),
             sha256: file.digest,
-            date,
-            mpp,
-            panel,
-            panel_mb,
-            tumour_sample,
-            series,
-            lesion_sites,
-            layers,
-            origin,
-            belongs_to,
+            date: facts.date.map(|date| date.to_string()),
+            mpp: facts.mpp,
+            panel: facts.panel,
+            panel_mb: facts.panel_mb,
+            tumour_sample: facts.tumour_sample,
+            series: facts.series,
+            lesion_sites: facts.lesion_sites,
+            layers: facts.layers,
+            origin: facts.origin.map(|origin| origin.to_string()),
+            belongs_to: facts.belongs_to,
+            patient: facts.patient,
+            site_map: facts.site_map,
+            site: file.site.map(|site| Arc::unwrap_or_clone(site).into()),
         }
     }
 }
@@ -39,26 +42,50 @@ impl TryFrom<FileRef> for domain::CaseFile {
     type Error = Error;
 
     fn try_from(file: FileRef) -> Result<Self> {
-        let FileRef {
-            kind,
-            name,
-            key,
-            sha256,
-            date,
-            mpp,
-            panel,
-            panel_mb,
-            tumour_sample,
-            series,
-            lesion_sites,
-            layers,
-            origin,
-            belongs_to,
-        } = file;
-        let (date, origin) = (date.as_deref().map(parsed).transpose()?, origin.as_deref().map(str::parse).transpose()?);
-        let facts =
-            FileFacts { date, mpp, panel, panel_mb, tumour_sample, series, lesion_sites, layers, origin, belongs_to };
-        Ok(Self { kind: kind.parse()?, name, path: key.into(), digest: sha256, facts })
+        let facts = FileFacts {
+            date: file.date.as_deref().map(parsed).transpose()?,
+            mpp: file.mpp,
+            panel: file.panel,
+            panel_mb: file.panel_mb,
+            tumour_sample: file.tumour_sample,
+            series: file.series,
+            lesion_sites: file.lesion_sites,
+            layers: file.layers,
+            origin: file.origin.as_deref().map(str::parse).transpose()?,
+            belongs_to: file.belongs_to,
+            patient: file.patient,
+            site_map: file.site_map,
+        };
+        let site = file.site.map(|site| Arc::new(site.into()));
+        Ok(Self { kind: file.kind.parse()?, name: file.name, path: file.key.into(), digest: file.sha256, facts, site })
+    }
+}
+
+impl From<domain::Inspection> for Inspection {
+    fn from(found: domain::Inspection) -> Self {
+        let total = |Total { fate, reason, count }| inspection::Total { fate: fate as i32, reason, count };
+        let item = |Item { place, item, fate, reason, .. }| inspection::Item { place, item, fate: fate as i32, reason };
+        let (totals, items) =
+            (found.totals.into_iter().map(total).collect(), found.items.into_iter().map(item).collect());
+        Self { summary: found.summary, totals, items }
+    }
+}
+
+impl From<Inspection> for domain::Inspection {
+    fn from(found: Inspection) -> Self {
+        let fate = |fate: inspection::Fate| Fate::ALL[fate as usize];
+        let total =
+            |total: inspection::Total| Total { fate: fate(total.fate()), reason: total.reason, count: total.count };
+        let item = |one: inspection::Item| Item {
+            file: 0,
+            fate: fate(one.fate()),
+            place: one.place,
+            item: one.item,
+            reason: one.reason,
+        };
+        let (totals, items) =
+            (found.totals.into_iter().map(total).collect(), found.items.into_iter().map(item).collect());
+        Self { summary: found.summary, totals, items }
     }
 }
 
@@ -86,8 +113,14 @@ impl From<domain::BlockRow> for Row {
             })),
             RowKey::Tile { x, y, label } => Some(row::Key::Tile(row::Tile { x, y, label })),
             RowKey::Layer { name } => Some(row::Key::Layer(name)),
-            RowKey::Sample { id, panel } => Some(row::Key::Sample(row::Sample { id, panel })),
-            RowKey::Visit { time } => Some(row::Key::VisitTime(time.format("%Y-%m-%dT%H:%M:%S%.f").to_string())),
+            RowKey::Sample(SampleKey { id, date, panel, tmb_rule, evidence }) => Some(row::Key::Sample(row::Sample {
+                id,
+                date: date.map(|date| date.to_string()),
+                panel,
+                tmb_rule,
+                evidence,
+            })),
+            RowKey::Visit { time } => Some(row::Key::VisitTime(time.map(|time| time.to_string()).unwrap_or_default())),
         };
         Self {
             key,
@@ -108,8 +141,16 @@ impl TryFrom<Row> for domain::BlockRow {
             }
             Some(row::Key::Tile(row::Tile { x, y, label })) => RowKey::Tile { x, y, label },
             Some(row::Key::Layer(name)) => RowKey::Layer { name },
-            Some(row::Key::Sample(row::Sample { id, panel })) => RowKey::Sample { id, panel },
-            Some(row::Key::VisitTime(time)) => RowKey::Visit { time: parsed(&time)? },
+            Some(row::Key::Sample(row::Sample { id, date, panel, tmb_rule, evidence })) => RowKey::Sample(SampleKey {
+                id,
+                date: date.as_deref().map(parsed).transpose()?,
+                panel,
+                tmb_rule,
+                evidence,
+            }),
+            Some(row::Key::VisitTime(time)) => {
+                RowKey::Visit { time: (!time.is_empty()).then(|| parsed(&time)).transpose()? }
+            }
         };
         let values = row.values.into_iter().map(|value| value.is_finite().then_some(value)).collect();
         Ok(Self { key, values, warnings: all(row.warnings) })

@@ -14,7 +14,7 @@ mirror!(prediction::Modality, domain::ModalityReport, [name, risk, attention, mi
 mirror!(
     Prediction,
     domain::Prediction,
-    [model, model_version, outcome, score, score_meaning, response_probability, base_rate, group, inputs, unused],
+    [model, model_version, outcome, score, score_meaning, response_probability, base_rate, group, inputs, evidence, unused],
     convert [modalities, warnings],
     optional[probability_interval]
 );

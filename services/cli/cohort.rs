@@ -9,7 +9,7 @@ use crate::output::Format;
 
 #[derive(Args)]
 pub struct Cohort {
-    /// CSV, TSV or xlsx, with one row per patient
+    /// CSV, TSV or xlsx with one row per patient, or a cBioPortal study folder
     cohort: PathBuf,
     /// Read their column under our name
     #[arg(long = "map", value_name = "OURS=THEIRS")]
@@ -17,12 +17,15 @@ pub struct Cohort {
     /// A table of further files, with case_id, kind and path
     #[arg(long, value_name = "TABLE")]
     files: Option<PathBuf>,
+    /// Local lab codes and the time zone, for files that name no site_map
+    #[arg(long, value_name = "FILE")]
+    site_map: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
 }
 
 impl Cohort {
     pub fn read(&self) -> immunofuse_domain::Result<Vec<Member>> {
-        cohort::read(&self.cohort, &self.renames, self.files.as_deref())
+        cohort::read(&self.cohort, &self.renames, self.files.as_deref(), self.site_map.as_deref())
     }
 }

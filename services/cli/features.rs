@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
-use immunofuse_domain::{Attachment, Block, BlockRow, CaseFile, FileKind, Recipe, RowKey, Service};
+use immunofuse_domain::{Attachment, Block, BlockRow, CaseFile, FileKind, Recipe, RowKey};
 use serde_json::{Map, Value, json};
 
 use crate::output::{self, Format};
-use crate::{ct, slides};
+use crate::{ct, results, slides};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -38,26 +38,9 @@ enum Source {
         annotations: PathBuf,
     },
     /// TMB and driver flags of each sample
-    Genomics {
-        /// A MAF, and any copy-number, fusion and panel tables, in any order
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-        /// IMPACT341, IMPACT410, IMPACT468, IMPACT505 or WES
-        #[arg(long, value_name = "NAME")]
-        panel: Option<String>,
-        /// The coding size of any other panel
-        #[arg(long, value_name = "X")]
-        panel_mb: Option<String>,
-        /// Only this sample
-        #[arg(long, alias = "tumor-sample", value_name = "NAME")]
-        tumour_sample: Option<String>,
-    },
-    /// One patient's blood results by collection time
-    Labs {
-        /// Long or wide tables
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-    },
+    Genomics(results::Genomics),
+    /// One patient's blood results by collection time, with ECOG, PD-L1 and TMB
+    Labs(results::Labs),
 }
 
 type Options<const N: usize> = [(&'static str, Option<String>); N];
@@ -79,10 +62,6 @@ pub fn save(attachment: &Attachment, folder: Option<&Path>) -> anyhow::Result<()
     saved.with_context(|| format!("cannot write in {}", folder.display()))
 }
 
-fn of_tables(service: Service, files: &[CaseFile]) -> anyhow::Result<Block> {
-    Ok(crate::extractor(service).extract(&service.default_recipe(), files)?)
-}
-
 fn extract(source: Source) -> anyhow::Result<Block> {
     match source {
         Source::Ct(lesions) => lesions.extract(),
@@ -91,24 +70,12 @@ fn extract(source: Source) -> anyhow::Result<Block> {
         Source::He(slide) => slide.extract(),
         Source::Stains(slides) => slides.extract(),
         Source::Layers { annotations } => slides::layers(&annotations),
-        Source::Genomics { files, panel, panel_mb, tumour_sample } => {
-            let facts = [("panel", panel), ("panel_mb", panel_mb)];
-            let recognised =
-                files.iter().map(|path| file_with(immunofuse_genomics::kind_of(path)?, path, facts.clone()));
-            let mut block = of_tables(Service::Genomics, &recognised.collect::<anyhow::Result<Vec<_>>>()?)?;
-            if tumour_sample.is_some() {
-                block.rows = vec![block.sample_row(tumour_sample.as_deref())?.clone()];
-            }
-            Ok(block)
-        }
-        Source::Labs { files } => of_tables(
-            Service::LabSeries,
-            &files.iter().map(|path| CaseFile::local(FileKind::Labs, path)).collect::<Vec<_>>(),
-        ),
+        Source::Genomics(files) => files.extract(),
+        Source::Labs(files) => files.extract(),
     }
 }
 
-fn key_cells(key: &RowKey, block: &Block) -> Vec<(&'static str, Value)> {
+fn key_cells(key: &RowKey, block: &Block, has_dates: bool) -> Vec<(&'static str, Value)> {
     match key {
         RowKey::Whole => Vec::new(),
         RowKey::Lesion { label, name, site, perturbation } => {
@@ -119,14 +86,30 @@ fn key_cells(key: &RowKey, block: &Block) -> Vec<(&'static str, Value)> {
         }
         RowKey::Tile { x, y, label } => vec![("x", json!(x)), ("y", json!(y)), ("label", json!(label))],
         RowKey::Layer { name } => vec![("layer", json!(name))],
-        RowKey::Sample { id, panel } => vec![("sample_id", json!(id)), ("gene_panel", json!(panel))],
-        RowKey::Visit { time } => vec![("time", json!(time))],
+        RowKey::Sample(sample) => {
+            let date = has_dates.then(|| ("known_by", json!(sample.date)));
+            [("sample_id", json!(sample.id)), ("gene_panel", json!(sample.panel))].into_iter().chain(date).collect()
+        }
+        RowKey::Visit { time } => vec![("time", json!(time.map(|time| time.to_string())))],
+    }
+}
+
+/// Long text, which stands after the numbers.
+fn note_cells(key: &RowKey) -> Vec<(&'static str, Value)> {
+    match key {
+        RowKey::Sample(sample) => {
+            vec![("tmb_rule", json!(sample.tmb_rule)), ("driver_evidence", json!(sample.evidence))]
+        }
+        _ => Vec::new(),
     }
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let block = extract(arguments.source)?;
-    ensure!(!block.rows.is_empty(), "the files hold nothing to report");
+    let block = match arguments.source {
+        Source::Genomics(files) if files.reading.items => return files.print_items(arguments.format),
+        Source::Labs(files) if files.reading.items => return files.print_items(arguments.format),
+        source => extract(source)?,
+    };
     let mut counts = BTreeMap::<&str, usize>::new();
     for warning in block.warnings.iter().chain(block.rows.iter().flat_map(|row| &row.warnings)) {
         *counts.entry(&warning.message).or_default() += 1;
@@ -134,15 +117,19 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     for (message, count) in counts {
         eprintln!("warning: {message}{}", if count > 1 { format!(" ({count} rows)") } else { String::new() });
     }
+    ensure!(!block.rows.is_empty(), "the files hold nothing to report");
 
-    let keys = key_cells(&block.rows[0].key, &block).into_iter().map(|(name, _)| name.to_owned());
-    let header: Vec<String> = keys.chain(block.columns.iter().cloned()).collect();
+    let names = |cells: Vec<(&'static str, Value)>| cells.into_iter().map(|(name, _)| name.to_owned());
+    let values = |cells: Vec<(&'static str, Value)>| cells.into_iter().map(|(_, value)| value);
+    let first = &block.rows[0].key;
+    let has_dates = block.rows.iter().any(|row| matches!(&row.key, RowKey::Sample(sample) if sample.date.is_some()));
+    let header: Vec<String> = names(key_cells(first, &block, has_dates))
+        .chain(block.columns.iter().cloned())
+        .chain(names(note_cells(first)))
+        .collect();
     let cells = |row: &BlockRow| -> Vec<Value> {
-        key_cells(&row.key, &block)
-            .into_iter()
-            .map(|(_, value)| value)
-            .chain(row.values.iter().map(|value| json!(value)))
-            .collect()
+        let numbers = row.values.iter().map(|value| json!(value));
+        values(key_cells(&row.key, &block, has_dates)).chain(numbers).chain(values(note_cells(&row.key))).collect()
     };
     let object = |row: &BlockRow| -> Map<String, Value> {
         let warnings = json!(block.warnings.iter().chain(&row.warnings).collect::<Vec<_>>());

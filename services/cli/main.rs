@@ -6,6 +6,7 @@ mod example;
 mod features;
 mod output;
 mod predict;
+mod results;
 mod serve;
 mod slides;
 mod train;

@@ -15,12 +15,27 @@ pub enum Format {
     Json,
 }
 
+/// A spreadsheet would run text that starts with one of these as a formula, even after spaces.
+fn as_text(text: &str) -> String {
+    let is_formula = text.starts_with(['\t', '\r', '\n'])
+        || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    // One that splits on semicolons or tabs sees a new cell after each.
+    let starts_cell = |before: &str| before.trim_end_matches([' ', '"']).ends_with([';', '\t', '\n', '\r']);
+    let mut safe = String::from(if is_formula { "'" } else { "" });
+    for c in text.chars() {
+        if ['=', '+', '-', '@'].contains(&c) && starts_cell(&safe) {
+            safe.push('\'');
+        }
+        safe.push(c);
+    }
+    safe
+}
+
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        // A spreadsheet would run this text as a formula.
-        Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
-        Value::String(text) => text.clone(),
+        Value::String(text) => as_text(text),
+        Value::Array(items) => as_text(&items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("; ")),
         // The shortest digits that read back as the same number, with no `.0` on counts and flags.
         other => other.to_string().trim_end_matches(".0").to_owned(),
     }
@@ -32,7 +47,7 @@ pub fn print_csv(header: &[String], rows: impl Iterator<Item = Vec<Value>>) -> i
         other => io::Error::other(format!("{other:?}")),
     };
     let mut writer = csv::Writer::from_writer(io::stdout().lock());
-    writer.write_record(header).map_err(as_io)?;
+    writer.write_record(header.iter().map(|name| as_text(name))).map_err(as_io)?;
     for row in rows {
         writer.write_record(row.iter().map(cell)).map_err(as_io)?;
     }

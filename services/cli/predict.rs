@@ -30,7 +30,8 @@ struct Scored<'a> {
 impl Scored<'_> {
     const FIRST_COLUMNS: [&'static str; 6] =
         ["case_id", "score", "response_probability", "probability_low", "probability_high", "group"];
-    const LAST_COLUMNS: [&'static str; 6] = ["outcome", "model", "model_version", "unused", "warnings", "error"];
+    const LAST_COLUMNS: [&'static str; 7] =
+        ["outcome", "model", "model_version", "evidence", "unused", "warnings", "error"];
 
     fn cells(&self, width: usize) -> Vec<Value> {
         let mut cells = vec![json!(self.case_id)];
@@ -48,6 +49,7 @@ impl Scored<'_> {
                     &prediction.outcome,
                     &prediction.model,
                     &prediction.model_version,
+                    &prediction.evidence.join("; "),
                     &prediction.unused.join("; "),
                     &warnings.join(" | "),
                 ]

@@ -4,3 +4,4 @@ pub mod cases;
 pub mod files;
 pub mod keys;
 pub mod predictions;
+pub mod site_maps;

@@ -68,6 +68,12 @@ pub struct StoredPrediction {
     /// Why it failed.
     #[sqlx(json(nullable))]
     error: Option<Problem>,
+    /// Whether the case has changed since: a file was added or erased, or its site map was set anew.
+    #[sqlx(skip)]
+    superseded: bool,
+    #[serde(skip)]
+    #[sqlx(json)]
+    snapshot: Case,
     created_at: DateTime<Utc>,
     finished_at: Option<DateTime<Utc>>,
     #[sqlx(skip)]
@@ -83,8 +89,11 @@ impl StoredPrediction {
 pub async fn get(pool: &PgPool, id: Uuid) -> Answer<StoredPrediction> {
     let query =
         sqlx::query_as(r#"SELECT p.*, c.case_id FROM predictions p JOIN cases c ON c.id = p."case" WHERE p.id = $1"#);
-    let found = query.bind(id).fetch_optional(pool).await?.ok_or_else(|| Problem::not_found("prediction"))?;
-    Ok(StoredPrediction { notice: RESEARCH_NOTICE, ..found })
+    let mut database = pool.acquire().await?;
+    let found: StoredPrediction =
+        query.bind(id).fetch_optional(&mut *database).await?.ok_or_else(|| Problem::not_found("prediction"))?;
+    let superseded = Case::from(cases::get(&mut database, found.case).await?) != found.snapshot;
+    Ok(StoredPrediction { notice: RESEARCH_NOTICE, superseded, ..found })
 }
 
 /// The prediction once it has finished, or as it stands when `patience` runs out.

@@ -3,28 +3,32 @@ use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use futures::StreamExt;
-use immunofuse_domain::{Error, FileFacts, FileKind, Origin, Result, Service, table};
+use immunofuse_domain::{Error, FileFacts, FileKind, Origin, Result, Service, table, text};
 use uuid::Uuid;
 
 use crate::App;
 use crate::idempotency::Idempotency;
 use crate::problem::{Answer, Problem};
-use crate::records::files::{self, StoredFile};
+use crate::records::files::{self, Receipt, Upload};
 
 fn max_bytes(kind: FileKind) -> u64 {
     match kind.service() {
         Some(Service::Pathology) => 32 << 30,
         Some(Service::Radiology) => 5 << 30,
-        _ => table::MAX_TABLE_BYTES,
+        _ => text::MAX_STREAMED_BYTES,
     }
 }
 
-fn read_query(parameters: Vec<(String, String)>) -> Result<(FileKind, FileFacts)> {
-    let (mut kind, mut facts) = (None, FileFacts::default());
+fn read_query(parameters: Vec<(String, String)>) -> Result<Upload> {
+    let (mut kind, mut facts, mut dry_run) = (None, FileFacts::default(), false);
     for (name, text) in parameters {
-        if name == "kind" { kind = Some(text.parse()?) } else { facts.set(&name, &text)? }
+        match name.as_str() {
+            "kind" => kind = Some(text.parse()?),
+            "dry_run" => dry_run = text.is_empty() || table::parse_flag(&text).map_err(|error| error.at(name))?,
+            _ => facts.set(&name, &text)?,
+        }
     }
-    Ok((kind.ok_or_else(|| Error::invalid("say what the file is, as in ?kind=ct"))?, facts))
+    Ok(Upload { kind: kind.ok_or_else(|| Error::invalid("say what the file is, as in ?kind=ct"))?, facts, dry_run })
 }
 
 /// Add a file to a case.
@@ -45,8 +49,14 @@ fn read_query(parameters: Vec<(String, String)>) -> Result<(FileKind, FileFacts)
         ("layers" = Option<String>, Query, description = "Which layers or classes of a slide's annotations to use."),
         ("origin" = Option<Origin>, Query, description = "The corner that a slide's annotations count from."),
         ("belongs_to" = Option<Uuid>, Query, description = "The id of the scan or slide that a mask was drawn on."),
+        ("patient" = Option<String>, Query, description = "This patient's id in a lab or FHIR file of many."),
+        ("site_map" = Option<String>, Query, description = "The name of the site's local codes and time zone."),
+        ("dry_run" = Option<bool>, Query, description = "Say what would be used, and keep nothing."),
     ),
-    responses((status = CREATED, description = "The stored file.", body = StoredFile)))]
+    responses(
+        (status = CREATED, description = "The stored file, and what became of its items.", body = Receipt),
+        (status = OK, description = "A dry run's answer. Its id is of no file.", body = Receipt),
+    ))]
 pub async fn upload_file(
     State(app): State<App>,
     Path(case): Path<Uuid>,
@@ -54,8 +64,9 @@ pub async fn upload_file(
     headers: HeaderMap,
     idempotency: Idempotency,
     body: Body,
-) -> Answer<(StatusCode, Json<StoredFile>)> {
-    let (kind, facts) = read_query(parameters)?;
+) -> Answer<(StatusCode, Json<Receipt>)> {
+    let upload = read_query(parameters)?;
+    let (kind, status) = (upload.kind, if upload.dry_run { StatusCode::OK } else { StatusCode::CREATED });
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     if header(header::CONTENT_TYPE).is_some_and(|media| media.starts_with("multipart/")) {
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the file itself as the body, not a form"));
@@ -75,7 +86,7 @@ pub async fn upload_file(
         received += chunk.len() as u64;
         check_size(received).map(|()| chunk)
     });
-    Ok((StatusCode::CREATED, Json(files::upload(app, case, (kind, facts), chunks, idempotency).await?)))
+    Ok((status, Json(files::upload(app, case, upload, chunks, idempotency).await?)))
 }
 
 /// Erase one file. Finished predictions are kept.

@@ -7,6 +7,7 @@ mod keys;
 mod linger;
 mod openapi;
 mod predictions;
+mod site_maps;
 
 use std::time::Duration;
 
@@ -59,6 +60,7 @@ pub fn router(app: App) -> Router {
         .routes(routes!(predictions::create_prediction))
         .routes(routes!(predictions::get_prediction))
         .routes(routes!(predictions::list_models))
+        .routes(routes!(site_maps::put_site_map, site_maps::get_site_map))
         .routes(routes!(keys::create_key, keys::list_keys))
         .routes(routes!(keys::revoke_key))
         .route_layer(middleware::from_fn_with_state(app.clone(), auth::require_key));

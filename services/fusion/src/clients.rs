@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::{Stream, StreamExt};
-use immunofuse_domain::{Block, Extraction, FileKind, Result, Service, Tensor};
+use immunofuse_domain::{Block, Extraction, FileKind, Inspection, Result, Service, Tensor};
 use immunofuse_proto::features_client::FeaturesClient;
 use immunofuse_proto::{self as proto, MAX_MESSAGE_BYTES, from_status};
 use immunofuse_runtime::grpc;
@@ -25,7 +25,7 @@ impl FeatureClients {
     pub(crate) async fn inspect(&self, file: proto::FileRef) -> Result<proto::Inspection> {
         let kind: FileKind = file.kind.parse()?;
         let Some(service) = kind.service() else {
-            return Ok(proto::Inspection { summary: format!("stored unread: no model uses {kind} files") });
+            return Ok(Inspection::from(format!("stored unread: no model uses {kind} files")).into());
         };
         let answer = self.0[&service].clone().inspect(file).await;
         answer.map(Response::into_inner).map_err(|status| from_status(&status, service.name()))

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use immunofuse_domain::{Block, BlockRow, Case, Result, RowKey, Service, Warning, refuse, table};
+use immunofuse_domain::analyte::{PDL1_TPS, TMB};
+use immunofuse_domain::{Block, BlockRow, Case, Result, RowKey, SampleKey, Service, Warning, refuse, table};
 
-use crate::plan::{Plan, outside_baseline};
+use crate::lab_baseline;
+use crate::plan::{Plan, outside_baseline, unstained};
 
 /// A stated and a computed value that differ by more than this share are reported.
 const CONFLICT: f64 = 0.1;
@@ -13,81 +15,104 @@ pub struct Inputs<'a> {
     pub case: &'a Case,
     /// By lower-case column.
     pub computed: BTreeMap<String, f64>,
-    /// The panel that the computed TMB came from.
-    pub panel: Option<String>,
+    /// The row that the computed driver flags came from, and TMB unless that is from the labs.
+    sample: SampleKey,
+    pub is_tmb_from_labs: bool,
     pub warnings: Vec<Warning>,
+}
+
+fn differ(one: f64, other: f64) -> bool {
+    (one - other).abs() > CONFLICT * one.abs().max(other.abs())
 }
 
 impl<'a> Inputs<'a> {
     /// `blocks` answer the plan's extractions, in order.
     pub fn assemble(case: &'a Case, plan: &Plan, blocks: &[&Block]) -> Result<Self> {
-        let mut inputs = Self { case, computed: BTreeMap::new(), panel: None, warnings: plan.warnings.clone() };
-        for (extraction, block) in plan.extractions.iter().zip(blocks) {
-            let rows = match extraction.service {
-                Service::Radiology | Service::Pathology => block.rows.iter().collect(),
-                Service::Genomics => vec![block.sample_row(plan.tumour_sample.as_deref())?],
-                Service::LabSeries => inputs.baseline_visits(block, plan.windows.lab_days)?,
-            };
-            inputs.take(extraction.service, block, &rows)?;
+        let (computed, sample) = Default::default();
+        let mut inputs = Self { case, computed, sample, is_tmb_from_labs: false, warnings: plan.warnings.clone() };
+        let block_of = |service| {
+            plan.extractions.iter().zip(blocks).find_map(|(asked, block)| (asked.service == service).then_some(*block))
+        };
+        if let Some(block) = block_of(Service::Radiology) {
+            inputs.take(block, &block.rows)?;
+            if let lesions @ 2.. = block.rows.len() {
+                let message = format!("the features of {lesions} lesions were averaged, whatever their sites");
+                inputs.warnings.push(Warning::new("lesions_averaged", message));
+            }
+        }
+        if let Some(block) = block_of(Service::Genomics) {
+            inputs.take_sample(block, plan.tumour_sample.as_deref())?;
+        }
+        if let Some(block) = block_of(Service::LabSeries) {
+            inputs.take_labs(block, plan.windows.lab_days)?;
+        }
+        if let Some(block) = block_of(Service::Pathology) {
+            match unstained(inputs.get(PDL1_TPS.column)?) {
+                Some(warning) => inputs.warnings.push(warning),
+                None => inputs.take(block, &block.rows)?,
+            }
         }
         Ok(inputs)
     }
 
-    fn baseline_visits<'b>(&mut self, block: &'b Block, window_days: i64) -> Result<Vec<&'b BlockRow>> {
-        let dated =
-            |row: &'b BlockRow| if let RowKey::Visit { time } = row.key { Some((time.date(), row)) } else { None };
-        let visits: Vec<_> = block.rows.iter().filter_map(dated).collect();
-        let Some(index_date) = self.case.index_date.or(visits.last().map(|(date, _)| *date)) else {
-            return Ok(Vec::new());
-        };
-        let is_baseline = |date| outside_baseline(date, index_date, Some(window_days)).is_none();
-        let baseline: Vec<_> = visits.iter().filter(|(date, _)| is_baseline(*date)).map(|(_, row)| *row).collect();
-        let left_out = visits.len() - baseline.len();
-        match (self.case.index_date, left_out) {
-            (Some(_), 0) => {}
-            (Some(_), _) => {
-                let message = format!(
-                    "{left_out} lab collection(s) outside the {window_days} days up to the index date were not used"
-                );
-                self.warnings.push(Warning::new("not_baseline", message));
-            }
-            (None, 0) => {
-                self.warnings.push(Warning::new(
-                    "assumed_baseline",
-                    "the labs are assumed to be baseline: the case has no index_date",
-                ));
-            }
-            (None, _) => {
-                refuse!("the labs span over {window_days} days; give the case's index_date to tell which are baseline")
-            }
-        }
-        Ok(baseline)
-    }
-
-    /// Each lab takes its latest result. Lesions are averaged, as in the independent replication of Vanguri 2022.
-    fn take(&mut self, service: Service, block: &Block, rows: &[&BlockRow]) -> Result<()> {
+    /// Lesions are averaged, as in the independent replication of Vanguri 2022.
+    fn take(&mut self, block: &Block, rows: &[BlockRow]) -> Result<()> {
         for warning in block.warnings.iter().chain(rows.iter().flat_map(|row| &row.warnings)) {
             if warning.forbids_prediction() {
                 refuse!("{}", warning.message);
             }
             self.warnings.push(warning.clone());
         }
-        match rows {
-            [BlockRow { key: RowKey::Sample { panel, .. }, .. }] => self.panel = panel.clone(),
-            [_, _, ..] if service == Service::Radiology => {
-                let message = format!("the features of {} lesions were averaged, whatever their sites", rows.len());
-                self.warnings.push(Warning::new("lesions_averaged", message));
-            }
-            _ => {}
-        }
         for (column, name) in block.columns.iter().enumerate() {
             let values: Vec<f64> = rows.iter().filter_map(|row| row.values[column]).collect();
-            if let Some(&latest) = values.last() {
-                let value = if service == Service::LabSeries { latest } else { immunofuse_stats::mean(&values) };
-                self.computed.insert(table::key(name), value);
+            self.computed.extend((!values.is_empty()).then(|| (table::key(name), immunofuse_stats::mean(&values))));
+        }
+        Ok(())
+    }
+
+    /// What was known of the tumour at the first dose.
+    fn take_sample(&mut self, block: &Block, wanted: Option<&str>) -> Result<()> {
+        let rows = block.sample_rows(wanted)?;
+        let date = |row: &BlockRow| if let RowKey::Sample(sample) = &row.key { sample.date } else { None };
+        if self.case.index_date.is_none() && rows.iter().filter_map(date).count() > 1 {
+            refuse!(
+                "the genomics findings are of several dates; give the case's index_date to tell which are baseline"
+            );
+        }
+        let is_later = |row: &BlockRow| {
+            date(row)
+                .zip(self.case.index_date)
+                .is_some_and(|(date, index)| outside_baseline(date, index, None).is_some())
+        };
+        let (baseline, later) = rows.split_at(rows.partition_point(|row| !is_later(row)));
+        if !later.is_empty() {
+            self.warnings
+                .push(Warning::new("not_baseline", "genomics findings dated after the index date were not used"));
+        }
+        let Some(row @ BlockRow { key: RowKey::Sample(sample), .. }) = baseline.last() else { return Ok(()) };
+        self.sample = sample.clone();
+        self.take(block, std::slice::from_ref(row))
+    }
+
+    /// A laboratory's own TMB wins over one that we counted.
+    fn take_labs(&mut self, block: &Block, window_days: i64) -> Result<()> {
+        for (column, value) in lab_baseline::of(block, self.case.index_date, window_days, &mut self.warnings)? {
+            let counted = self.computed.insert(column.to_owned(), value);
+            self.is_tmb_from_labs |= column == TMB.column && counted != Some(value);
+            if let Some(counted) = counted.filter(|&counted| differ(counted, value)) {
+                let message =
+                    format!("the labs give {column} as {value}, which was used, but genomics gives {counted:.3}");
+                self.warnings.push(Warning::new("conflict", message));
             }
         }
         Ok(())
+    }
+
+    /// How a computed TMB was reached, and the finding behind each driver flag.
+    pub fn evidence(&self) -> Vec<String> {
+        let is_used = !self.is_tmb_from_labs && self.case.clinical.number(TMB.column) == Ok(None);
+        let rule = self.sample.tmb_rule.iter().filter(|_| is_used).map(|rule| format!("TMB: {rule}"));
+        rule.chain(self.sample.evidence.iter().cloned()).collect()
     }
 
     /// A stated fact wins over one computed from a file.
@@ -97,7 +122,7 @@ impl<'a> Inputs<'a> {
 
     pub fn conflict(&self, column: &str) -> Option<Warning> {
         let (stated, computed) = (self.case.clinical.number(column).ok()??, *self.computed.get(column)?);
-        ((stated - computed).abs() > CONFLICT * stated.abs().max(computed.abs())).then(|| {
+        differ(stated, computed).then(|| {
             Warning::new(
                 "conflict",
                 format!("{column} is stated as {stated}, which was used, but the files give {computed:.3}"),
@@ -107,7 +132,12 @@ impl<'a> Inputs<'a> {
 
     /// The panel behind the TMB that [`get`](Self::get) returns.
     pub fn tmb_panel(&self) -> Option<&str> {
-        let (stated, computed) = (self.case.clinical.text("gene_panel"), self.panel.as_deref());
-        if matches!(self.case.clinical.number("tmb"), Ok(Some(_))) { stated.or(computed) } else { computed }
+        let (stated, computed) = (self.case.clinical.text("gene_panel"), self.sample.panel.as_deref());
+        match self.case.clinical.number(TMB.column) {
+            Ok(Some(_)) => stated.or(computed),
+            // With sequencing files at hand, `gene_panel` may be about those.
+            _ if self.is_tmb_from_labs => stated.filter(|_| computed.is_none()).or(Some("the laboratory's own assay")),
+            _ => computed,
+        }
     }
 }

@@ -8,6 +8,7 @@ mod bundle;
 mod clients;
 mod formulas;
 mod inputs;
+mod lab_baseline;
 pub mod local;
 mod model;
 mod plan;

@@ -4,13 +4,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Block, Case, Error, Extraction, Extractor, Prediction, Result, Service};
+use immunofuse_domain::{Block, Case, CaseFile, Error, Extraction, Extractor, FileFacts, Prediction, Result, Service};
 use rayon::prelude::*;
 
 use crate::Model;
 use crate::plan::Plan;
 
 pub type Extractors = fn(Service) -> Arc<dyn Extractor>;
+
+/// What an extraction may share with other cases', and whose it is. It holds floats, so the first is in printed form.
+fn identity(Extraction { service, recipe, files }: &Extraction) -> (String, Vec<[Option<&str>; 2]>) {
+    let shared = |CaseFile { kind, name, path, facts, .. }: &CaseFile| {
+        let unnamed =
+            FileFacts { patient: facts.patient.as_ref().map(|_| String::new()), tumour_sample: None, ..facts.clone() };
+        format!("{kind} {name:?} {path:?} {unnamed:?}")
+    };
+    let own = files.iter().map(|file| [file.facts.patient.as_deref(), file.facts.tumour_sample.as_deref()]).collect();
+    (format!("{service} {recipe:?} {}", files.iter().map(shared).collect::<String>()), own)
+}
 
 /// Plans every case, runs each distinct extraction once, and hands each case its blocks. Results are in order.
 pub(crate) fn with_blocks<'a, T: Send>(
@@ -23,30 +34,42 @@ pub(crate) fn with_blocks<'a, T: Send>(
         |member: &&'a Member| member.case.as_ref().map_err(Clone::clone).and_then(|case| Ok((case, plan(case)?)));
     let plans: Vec<Result<(&Case, Plan)>> = members.par_iter().map(planned).collect();
 
-    // An extraction holds floats, so its printed form stands in as the key.
-    let identity = |extraction: &Extraction| format!("{extraction:?}");
-    let extractions = plans.iter().flatten().flat_map(|(_, plan)| &plan.extractions);
-    let distinct: HashMap<String, &Extraction> =
-        extractions.map(|extraction| (identity(extraction), extraction)).collect();
-    let run = |Extraction { service, recipe, files }: &Extraction| {
-        let extract = std::panic::AssertUnwindSafe(|| extractors(*service).extract(recipe, files));
+    // Extractions that differ only in whose they are read their files once.
+    let (mut groups, mut places) = (Vec::<Vec<&Extraction>>::new(), HashMap::new());
+    let mut place_of = |extraction| {
+        let (shared, own) = identity(extraction);
+        let next = groups.len();
+        let (group, members) = places.entry(shared).or_insert_with(|| (next, HashMap::new()));
+        groups.resize(next.max(*group + 1), Vec::new());
+        let member = *members.entry(own).or_insert_with(|| {
+            groups[*group].push(extraction);
+            groups[*group].len() - 1
+        });
+        (*group, member)
+    };
+    let asked: Vec<Vec<(usize, usize)>> = plans
+        .iter()
+        .map(|planned| planned.iter().flat_map(|(_, plan)| &plan.extractions).map(&mut place_of).collect())
+        .collect();
+    let run = |group: &[&Extraction]| {
+        let (Extraction { service, recipe, .. }, cases) =
+            (group[0], Vec::from_iter(group.iter().map(|one| &one.files[..])));
+        let extract = std::panic::AssertUnwindSafe(|| extractors(*service).extract_shared(recipe, &cases));
         std::panic::catch_unwind(extract)
-            .unwrap_or_else(|_| Err(Error::internal(format!("{service} crashed on this input"))))
+            .unwrap_or_else(|_| vec![Err(Error::internal(format!("{service} crashed on this input"))); group.len()])
     };
     // One case per thread at a time. Nested work stealing would instead let a thread hold many scans in memory.
-    let (queue, mut blocks) = (std::sync::Mutex::new(distinct.into_iter()), HashMap::new());
+    let (queue, mut blocks) = (std::sync::Mutex::new(groups.iter().enumerate()), HashMap::new());
     let next = || queue.lock().ok()?.next();
-    let drain =
-        || std::iter::from_fn(next).map(|(identity, extraction)| (identity, run(extraction))).collect::<Vec<_>>();
+    let drain = || std::iter::from_fn(next).map(|(place, group)| (place, run(group))).collect::<Vec<_>>();
     blocks.extend(rayon::broadcast(|_| drain()).into_iter().flatten());
 
-    let finished = |planned: &Result<(&'a Case, Plan)>| {
+    let finished = |(planned, asked): (&Result<(&'a Case, Plan)>, &Vec<(usize, usize)>)| {
         let (case, plan) = planned.as_ref().map_err(Clone::clone)?;
-        let answers =
-            plan.extractions.iter().map(|extraction| blocks[&identity(extraction)].as_ref().map_err(Clone::clone));
+        let answers = asked.iter().map(|(group, member)| blocks[group][*member].as_deref().map_err(Clone::clone));
         finish(case, plan, &answers.collect::<Result<Vec<_>>>()?)
     };
-    plans.par_iter().map(finished).collect()
+    plans.par_iter().zip(&asked).map(finished).collect()
 }
 
 /// One result per member, in order.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use immunofuse_domain::catalogue::service_of;
-use immunofuse_domain::{Block, Case, DEFAULT_MODEL, Error, ModelCard, Prediction, Result, refuse};
+use immunofuse_domain::{Block, Case, DEFAULT_MODEL, Error, ModelCard, Prediction, Result, Service, refuse};
 
 use crate::bundle::Bundle;
 use crate::formulas::{self, Formula};
@@ -134,17 +134,22 @@ impl Model {
             Error::new(error.kind, causes.fold(error.message, |message, cause| format!("{message}; {}", cause.message)))
         })?;
         prediction.warnings.extend(prediction.inputs.keys().filter_map(|column| inputs.conflict(column)));
+        (prediction.evidence, prediction.unused) = (inputs.evidence(), unused(&inputs, plan, &prediction));
         prediction.warnings.extend(inputs.warnings);
-        prediction.unused = unused(case, plan, &prediction);
         Ok(prediction)
     }
 }
 
-fn unused(case: &Case, plan: &Plan, prediction: &Prediction) -> Vec<String> {
+fn unused(inputs: &Inputs, plan: &Plan, prediction: &Prediction) -> Vec<String> {
+    let case = inputs.case;
     let is_read = |name: &&str| prediction.inputs.contains_key(*name) || CONTEXT_FACTS.contains(name);
     let facts = case.clinical.iter().map(|(name, _)| name).filter(|name| !is_read(name)).map(str::to_owned);
     let computed = prediction.inputs.keys().filter(|column| case.clinical.number(column) == Ok(None));
-    let contributors: BTreeSet<_> = computed.map(|column| service_of(column)).collect();
+    let source = |column: &String| match column.as_str() {
+        "tmb" if inputs.is_tmb_from_labs => Some(Service::LabSeries),
+        column => service_of(column),
+    };
+    let contributors: BTreeSet<_> = computed.map(source).collect();
     let files = case.files.iter().enumerate();
     let files =
         files.filter(|(place, file)| !plan.used.contains(place) || !contributors.contains(&file.kind.service()));

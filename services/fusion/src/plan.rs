@@ -37,7 +37,6 @@ impl Needs {
 #[derive(Debug, Default)]
 pub struct Plan {
     pub extractions: Vec<Extraction>,
-    /// Taken off the genomics files, so that cases which share a cohort's MAF share one extraction.
     pub(crate) tumour_sample: Option<String>,
     /// Places in the case's files.
     pub(crate) used: Vec<usize>,
@@ -53,6 +52,12 @@ pub fn outside_baseline(date: NaiveDate, index_date: NaiveDate, window_days: Opt
             .filter(|window| days > *window)
             .map(|window| format!("over {window} days before the index date")),
     }
+}
+
+/// Vanguri 2022 uses texture only where there is stain to have one.
+pub fn unstained(pdl1_tps: Option<f64>) -> Option<Warning> {
+    let warning = || Warning::new("pdl1_negative", "PD-L1 TPS is under 1%, so the slide's texture is not used");
+    pdl1_tps.is_some_and(|tps| tps < 1.0).then(warning)
 }
 
 struct Planner<'a> {
@@ -129,9 +134,10 @@ impl<'a> Planner<'a> {
             }
             Service::Pathology => {
                 chosen = self.image_and_masks(FileKind::IhcSlide, FileKind::IhcMask, None)?;
-                // Vanguri 2022 uses texture only where there is stain to have one.
-                if !chosen.is_empty() && self.case.clinical.number("pdl1_tps")?.is_some_and(|tps| tps < 1.0) {
-                    self.warn("pdl1_negative", "PD-L1 TPS is under 1%, so the slide's texture is not used".into());
+                if !chosen.is_empty()
+                    && let Some(warning) = unstained(self.case.clinical.number("pdl1_tps")?)
+                {
+                    self.plan.warnings.push(warning);
                     chosen.clear();
                 }
             }
@@ -143,13 +149,13 @@ impl<'a> Planner<'a> {
                     chosen.extend(self.baseline(FileKind::PanelMatrix, None)?);
                 }
             }
-            // A lab table's rows carry their own dates.
+            // Lab results carry their own dates.
             Service::LabSeries => chosen.extend(self.of_kind(FileKind::Labs).map(|(place, _)| place)),
         }
         Ok(chosen)
     }
 
-    /// Moves the choice of sample from the files to the plan, and gives the files the case's panel if they name none.
+    /// Gives the files the case's sample and panel if they name none.
     fn settle_genomics(&mut self, files: &mut [CaseFile]) -> Result<()> {
         let mut named: Vec<String> = files.iter_mut().filter_map(|file| file.facts.tumour_sample.take()).collect();
         named.dedup();
@@ -160,7 +166,9 @@ impl<'a> Planner<'a> {
         if files.iter().all(|file| file.facts.panel.is_none()) {
             files[0].facts.panel = self.case.clinical.text("gene_panel").map(str::to_owned);
         }
-        files.iter_mut().for_each(|file| file.facts.date = None);
+        for file in files {
+            (file.facts.date, file.facts.tumour_sample) = (None, self.plan.tumour_sample.clone());
+        }
         Ok(())
     }
 }

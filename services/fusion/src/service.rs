@@ -73,5 +73,6 @@ pub async fn serve(
 ) -> Result<()> {
     let features = FeatureClients::new(url_of)?;
     let service = FusionService { registry: Registry::new(store), features, compute: Compute::default() };
-    grpc::serve(listener, FusionServer::new(service), shutdown).await
+    grpc::serve(listener, FusionServer::new(service).max_decoding_message_size(proto::MAX_MESSAGE_BYTES), shutdown)
+        .await
 }

@@ -1,10 +1,13 @@
 //! Structural variants as cBioPortal lays them out, or its older table with a `Fusion` column such as `EML4-ALK`.
 
-use immunofuse_domain::Result;
-use immunofuse_domain::catalogue::DRIVER_GENES;
-use immunofuse_domain::table::{self, Table, has_any};
+use immunofuse_domain::table::{self, Opened, has_any};
+use immunofuse_domain::{Fate, Result};
 
-use crate::{SAMPLE_COLUMNS, Samples, drivers};
+use crate::drivers::{self, Verdict};
+use crate::exon_14;
+use crate::formats::{Reading, SAMPLE_COLUMNS};
+use crate::genes::Gene;
+use crate::sample::{Exclusion, NO_DRIVER};
 
 const FIRST_GENE: [&str; 2] = ["site1_hugo_symbol", "gene1"];
 const SECOND_GENE: [&str; 2] = ["site2_hugo_symbol", "gene2"];
@@ -13,36 +16,47 @@ pub fn is_header(keys: &[String]) -> bool {
     (has_any(keys, &FIRST_GENE) && has_any(keys, &SECOND_GENE)) || has_any(keys, &["fusion"])
 }
 
-pub fn read(table: &Table, samples: &mut Samples) -> Result<()> {
+pub fn read(opened: Opened, reading: &mut Reading) -> Result<()> {
+    let table = opened.header();
     let (id, first, second) = (table.column(&SAMPLE_COLUMNS)?, table.column(&FIRST_GENE)?, table.column(&SECOND_GENE)?);
     let (name, status) = (table.column(&["fusion"])?, table.column(&["sv_status"])?);
     let (frame, comments) = (table.column(&["site2_effect_on_frame", "frame"])?, table.column(&["comments"])?);
-    table.each_row(|row| {
-        let sample = samples.entry(id.map_or("", |id| row.raw(id)).to_owned()).or_default();
+    let oncogenic = drivers::own_column(table)?;
+    opened.stream(|row| {
+        let sample = reading.samples.entry(id.map_or("", |id| row.raw(id)));
         let words = |column| table::key(row.text(column).unwrap_or_default());
         let mut named = row.text(name).unwrap_or_default().split(['-', ':', ' ']).filter(|word| !word.is_empty());
-        let genes = [first, second].map(|column| row.text(column).or_else(|| named.next()).unwrap_or_default());
-        if words(status) == "germline" {
-            return Ok(());
+        let symbols = [first, second].map(|column| row.text(column).or_else(|| named.next()).unwrap_or_default());
+        let is_gene =
+            |symbol: &&str| !["", "intragenic", "intergenic"].iter().any(|word| symbol.eq_ignore_ascii_case(word));
+        let has_partner = !symbols[0].eq_ignore_ascii_case(symbols[1]) && symbols.iter().all(is_gene);
+        let describe = || match has_partner {
+            true => format!("{}-{} fusion", symbols[0], symbols[1]),
+            false => format!("{} rearrangement", symbols.into_iter().find(is_gene).unwrap_or_default()),
+        };
+        let in_frame = match words(frame).replace('_', "").as_str() {
+            "inframe" => Some(true),
+            other => (other.contains("outofframe") || other.contains("frameshift")).then_some(false),
+        };
+        let is_germline = words(status) == "germline";
+        let mut fate = (Fate::Dropped, if is_germline { Exclusion::Germline.reason() } else { NO_DRIVER });
+        for (site, symbol) in symbols.into_iter().enumerate().filter(|_| !is_germline) {
+            let Some(gene) = Gene::named(symbol) else { continue };
+            let comments = words(comments);
+            let verdict = match drivers::stated(row, oncogenic)? {
+                Some(stated) => stated,
+                None if gene == Gene::MET
+                    && comments.contains("exon_14_skipping")
+                    && !comments.contains("negative") =>
+                {
+                    Verdict::Driver(exon_14::EVIDENCE)
+                }
+                None if has_partner => drivers::of_fusion(gene, site == 1, in_frame),
+                None => Verdict::Passenger,
+            };
+            fate = fate.min(sample.find(gene, verdict, describe));
         }
-        let has_partner =
-            !genes[0].eq_ignore_ascii_case(genes[1]) && !genes.iter().any(|gene| ["", "intragenic"].contains(gene));
-        for (site, gene) in genes.into_iter().enumerate().filter_map(|(site, gene)| Some((site, drivers::gene(gene)?)))
-        {
-            let (symbol, frame) = (DRIVER_GENES[gene], words(frame));
-            let is_kinase_fusion = has_partner && (drivers::acts_by_fusion(gene) || symbol == "BRAF");
-            if symbol == "MET" && words(comments).contains("exon_14_skipping") && !words(comments).contains("negative")
-            {
-                sample.drivers[gene] = true;
-            } else if !is_kinase_fusion || frame.contains("out_of_frame") || frame.contains("frameshift") {
-                continue;
-            } else if site == 1 || frame.replace('_', "") == "inframe" {
-                sample.drivers[gene] = true;
-            } else {
-                // The kinase domain survives only in the 3' partner, but not every laboratory writes that one second.
-                sample.leave_undecided(gene, "is rearranged, as the first partner and with no known frame");
-            }
-        }
+        reading.record(row, fate, describe);
         Ok(())
     })
 }

@@ -1,126 +1,160 @@
-//! Tumour mutational burden and driver flags from a MAF, copy number and fusions. It may not depend on tokio, tonic
+//! Tumour mutational burden and driver flags from variants, copy number and fusions. It may not depend on tokio, tonic
 //! or any other service.
 
+mod classes;
 mod copy_number;
 mod drivers;
+mod exon_14;
+mod features;
+mod formats;
 mod fusions;
+mod genes;
+mod hgvs;
+mod hotspots;
 mod maf;
 mod panel;
+mod repeats;
+mod reports;
 mod sample;
+mod somatic;
+mod vcf;
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::Arc;
 
-use immunofuse_domain::catalogue::{DRIVER_GENES, driver_column};
-use immunofuse_domain::table::Table;
-use immunofuse_domain::{Block, CaseFile, Error, Extractor, FileFacts, FileKind, Recipe, Result, Service, refuse};
-use sample::Sample;
-
-/// By sample id.
-type Samples = BTreeMap<String, Sample>;
-type Reader = fn(&Table, &mut Samples) -> Result<()>;
-type IsHeader = fn(&[String]) -> bool;
-
-/// Each kind of file with what its header must have.
-const FORMATS: [(FileKind, &str, IsHeader, Reader); 4] = [
-    (FileKind::Mutations, "a MAF with Hugo_Symbol and Variant_Classification columns", maf::is_header, maf::read),
-    (
-        FileKind::Fusions,
-        "a table with Site1_Hugo_Symbol and Site2_Hugo_Symbol, or Fusion",
-        fusions::is_header,
-        fusions::read,
-    ),
-    (FileKind::PanelMatrix, "a panel matrix with SAMPLE_ID and mutations columns", panel::is_header, panel::read),
-    (
-        FileKind::CopyNumber,
-        "a table with Hugo_Symbol and one column per sample",
-        copy_number::is_header,
-        copy_number::read,
-    ),
-];
-
-const SAMPLE_COLUMNS: [&str; 4] = ["tumor_sample_barcode", "tumour_sample_barcode", "sample_id", "sample"];
-
-/// Which kind of genomics file this is, by its header.
-pub fn kind_of(path: &Path) -> Result<FileKind> {
-    let kind = |keys: &[String]| FORMATS.iter().find(|(_, _, is_header, _)| is_header(keys)).map(|(kind, ..)| *kind);
-    let expected = "a MAF, or a copy-number, fusion or panel table as cBioPortal lays them out";
-    let table = Table::read(path, expected, |keys| kind(keys).is_some()).map_err(|error| error.at(path.display()))?;
-    kind(table.keys()).ok_or_else(|| Error::internal("the header matched no format"))
-}
-
-fn read_into(samples: &mut Samples, file: &CaseFile) -> Result<()> {
-    let Some((_, expected, is_header, read)) = FORMATS.iter().find(|(kind, ..)| *kind == file.kind) else {
-        refuse!("{file} is not a genomics file");
-    };
-    file.read_table(expected, is_header, |table| read(table, samples))
-}
-
-/// A fact that may be stated on any of the files, so long as they agree.
-fn agreed<T: PartialEq>(files: &[CaseFile], name: &str, fact: fn(&FileFacts) -> Option<T>) -> Result<Option<T>> {
-    let mut stated = files.iter().filter_map(|file| fact(&file.facts));
-    match stated.next() {
-        Some(first) if stated.any(|other| other != first) => refuse!("the genomics files disagree on {name}"),
-        first => Ok(first),
-    }
-}
+use features::Tested;
+pub use formats::kind_of;
+use formats::{Reading, is_one_patients};
+use immunofuse_domain::text::Text;
+use immunofuse_domain::{
+    Block, BlockRow, CaseFile, Extractor, FileKind, Inspection, Ledger, Recipe, Result, RowKey, Service, refuse,
+};
+use immunofuse_interchange::{Intake, Pile};
+use panel::Stated;
+use sample::{Sample, Samples};
 
 pub struct Genomics;
 
-impl Extractor for Genomics {
-    fn revision(&self) -> u32 {
-        1
+/// Everything that the files hold, before it is put together.
+struct Contents {
+    files: Vec<Samples>,
+    reports: Pile<reports::Reported>,
+    tested: Tested,
+    has_reports: bool,
+}
+
+fn read(files: &[CaseFile], tumour_sample: Option<&str>, listed_per_reason: u64) -> Result<Contents> {
+    let (mut intake, mut tested) = (Intake::new(1, listed_per_reason), Tested::default());
+    let mut samples = Vec::new();
+    for (place, file) in files.iter().enumerate() {
+        file.read(|path| {
+            let text = match (Text::open(path)?, file.kind) {
+                (text, FileKind::Mutations) => intake.read(&[files], place, text, &reports::recognise)?,
+                (text, _) => Some(text),
+            };
+            let Some(text) = text else { return Ok(()) };
+            tested.mutations |= file.kind == FileKind::Mutations;
+            tested.fusions |= file.kind == FileKind::Fusions;
+            let mut reading = Reading { file: place, samples: Samples::default(), ledger: intake.ledger(0) };
+            reading.read(file.kind, text, tumour_sample).map(|()| samples.push(reading.samples))
+        })?;
+    }
+    Ok(Contents {
+        has_reports: samples.len() < files.len(),
+        files: samples,
+        reports: intake.finish().swap_remove(0),
+        tested,
+    })
+}
+
+fn rows(files: &[CaseFile], listed_per_reason: u64) -> Result<(Vec<BlockRow>, Ledger)> {
+    let (stated, wanted) =
+        (Stated::on(files)?, panel::agreed(files, "tumour_sample", |facts| facts.tumour_sample.as_deref())?);
+    let Contents { files: read, mut reports, mut tested, has_reports } = read(files, wanted, listed_per_reason)?;
+    let only_reports = read.is_empty();
+    if only_reports && has_reports && reports.observations.is_empty() && !reports.withdraws {
+        match files.iter().find_map(|file| file.facts.patient.as_ref()).filter(|_| !reports.found) {
+            Some(patient) => refuse!("the genomics files hold nothing of patient '{patient}'"),
+            None => refuse!("the genomics files hold no variant (LOINC 69548-6) and no TMB (94076-7)"),
+        }
+    }
+    let mut samples = Samples::merged(read, wanted)?;
+    // A MAF with a header and no rows is one tumour with no mutations.
+    if samples.is_empty() {
+        samples.push(Default::default());
+    }
+    // Otherwise a MAF that spells its samples differently would give every listed sample a TMB of 0.
+    let mut mutated = samples.iter().filter(|(_, sample)| sample.called.is_some()).peekable();
+    let has_matrix = files.iter().any(|file| file.kind == FileKind::PanelMatrix);
+    if has_matrix && mutated.peek().is_some() && mutated.all(|(_, sample)| sample.listed.is_none()) {
+        refuse!("no sample of the MAF is in the panel matrix; the two must use the same sample ids");
+    }
+    tested.only_sample = samples.len() == 1;
+    if has_reports && !tested.only_sample && wanted.is_none() {
+        refuse!("a report is one patient's, but the other genomics files name several samples; give tumour_sample");
     }
 
-    fn inspect(&self, file: &CaseFile) -> Result<String> {
-        let mut samples = Samples::new();
-        read_into(&mut samples, file)?;
-        Ok(format!("{} of {} sample(s)", file.kind, samples.len()))
+    let (mut dated, mut rows) = (reports::by_date(&reports.observations, &mut reports.ledger), Vec::new());
+    if !only_reports || dated.is_empty() {
+        dated.entry(None).or_default();
+    }
+    for (id, mut sample) in samples {
+        if !has_reports || !(tested.only_sample || wanted == Some(&id)) {
+            rows.push(features::row(id, None, &sample, &stated, &tested));
+            continue;
+        }
+        sample.absorb(Sample { warnings: reports.warnings.clone(), ..Sample::default() })?;
+        for (date, news) in std::mem::take(&mut dated) {
+            sample.absorb(news)?;
+            rows.push(features::row(id.clone(), date, &sample, &stated, &tested));
+        }
+    }
+    Ok((rows, reports.ledger))
+}
+
+fn inspection(files: &[CaseFile], listed_per_reason: u64) -> Result<Inspection> {
+    let (rows, ledger) = rows(files, listed_per_reason)?;
+    let key = |row: &BlockRow| if let RowKey::Sample(key) = &row.key { key.clone() } else { Default::default() };
+    let samples = rows.chunk_by(|one, other| key(one).id == key(other).id).count();
+    let mut held = vec![format!("{samples} sample(s)")];
+    if let Some(row) = rows.last().filter(|_| samples == 1) {
+        let key = key(row);
+        held.extend(key.tmb_rule.map(|rule| format!("TMB: {rule}")).into_iter().chain(key.evidence));
+        // Another upload, or the case itself, may supply what these miss.
+        let is_own = |code: &str| !["no_panel", "not_sequenced", "no_copy_number"].contains(&code);
+        held.extend(row.warnings.iter().filter(|warning| is_own(&warning.code)).map(|warning| warning.message.clone()));
+    }
+    Ok(ledger.into_inspection(&held.join("; ")))
+}
+
+/// What became of every item of the files.
+pub fn items(files: &[CaseFile]) -> Result<Inspection> {
+    inspection(files, u64::MAX)
+}
+
+impl Extractor for Genomics {
+    fn revision(&self) -> u32 {
+        2
+    }
+
+    fn inspect(&self, file: &CaseFile) -> Result<Inspection> {
+        inspection(std::slice::from_ref(file), Ledger::LISTED_OVER_HTTP)
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
         recipe.check(Service::Genomics, &[])?;
-        let mut samples = Samples::new();
-        for (place, file) in files.iter().enumerate() {
-            read_into(&mut samples, file)?;
-            samples.values_mut().try_for_each(|sample| sample.finish_file(place))?;
+        Ok(Block::new(recipe.clone(), features::columns(), rows(files, 0)?.0, Vec::new()))
+    }
+
+    /// Tables that name their samples are read once, since a block has a row for each.
+    fn extract_shared(&self, recipe: &Recipe, cases: &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> {
+        let is_table = |file: &CaseFile| Text::open(&file.path).and_then(|text| is_one_patients(&text)) != Ok(true);
+        let each = |files: &&[CaseFile]| self.extract(recipe, files).map(Arc::new);
+        if cases.len() == 1 || !cases[0].iter().all(is_table) {
+            return cases.iter().map(each).collect();
         }
-        let given = |kind: FileKind| files.iter().any(|file| file.kind == kind);
-        let stated = panel::Stated {
-            name: agreed(files, "panel", |facts| facts.panel.as_deref().map(panel::canonical_name))?,
-            megabases: agreed(files, "panel_mb", |facts| facts.panel_mb)?,
-        };
-        // A MAF with a header and no rows is one tumour with no mutations.
-        if samples.is_empty() {
-            samples.insert(String::new(), Sample::default());
-        }
-        if samples.len() > 1 && samples.contains_key("") {
-            refuse!("some rows name no sample while others do; give every file a Tumor_Sample_Barcode column");
-        }
-        // Otherwise a MAF that spells its samples differently would give every listed sample a TMB of 0.
-        let mut mutated = samples.values().filter(|sample| sample.has_rows()).peekable();
-        if given(FileKind::PanelMatrix)
-            && mutated.peek().is_some()
-            && mutated.all(|sample| sample.listed_panel.is_none())
-        {
-            refuse!("no sample of the MAF is in the panel matrix; the two must use the same sample ids");
-        }
-        let tested = sample::Tested {
-            mutations: given(FileKind::Mutations),
-            fusions: given(FileKind::Fusions),
-            only_sample: samples.len() == 1,
-        };
-        let counts = ["nonsynonymous_count", "panel_mb", "tmb"].map(str::to_owned);
-        Ok(Block {
-            attachments: Vec::new(),
-            recipe: recipe.clone(),
-            columns: counts.into_iter().chain(DRIVER_GENES.map(driver_column)).collect(),
-            rows: samples
-                .into_iter()
-                .map(|(id, sample)| sample.into_row(id, &stated, &tested))
-                .collect::<Result<_>>()?,
-            warnings: Vec::new(),
-        })
+        let mut files = cases[0].to_vec();
+        files.iter_mut().for_each(|file| file.facts.tumour_sample = None);
+        vec![each(&&files[..]); cases.len()]
     }
 }
 

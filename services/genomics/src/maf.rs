@@ -1,168 +1,180 @@
 //! Mutation Annotation Format.
 
-use std::collections::HashMap;
+use immunofuse_domain::Result;
+use immunofuse_domain::table::{Opened, Row, Table, has_any};
 
-use immunofuse_domain::table::{Row, Table, has_any};
-use immunofuse_domain::{Result, refuse};
-
-use crate::drivers::{self, Class, Gene, Mutation};
-use crate::{SAMPLE_COLUMNS, Samples};
-
-pub const GENE_COLUMNS: [&str; 3] = ["hugo_symbol", "gene_symbol", "gene"];
-
-/// vcf2maf adds the second to calls that passed their caller, as a remark.
-const PASSED: [&str; 2] = ["PASS", "common_variant"];
-const MAX_INCIDENTAL_REPEATS: usize = 4;
-
-/// Each class, and whether it is one of the nine that cBioPortal counts for TMB.
-const CLASSES: [(&str, Class, bool); 23] = [
-    ("Missense_Mutation", Class::Missense, true),
-    ("Nonsense_Mutation", Class::Truncating, true),
-    ("Nonstop_Mutation", Class::Other, true),
-    ("Frame_Shift_Del", Class::Truncating, true),
-    ("Frame_Shift_Ins", Class::Truncating, true),
-    ("In_Frame_Del", Class::InFrame, true),
-    ("In_Frame_Ins", Class::InFrame, true),
-    ("Splice_Site", Class::Truncating, true),
-    ("Splice_Region", Class::Other, true),
-    ("Translation_Start_Site", Class::Truncating, false),
-    ("Start_Codon_SNP", Class::Truncating, false),
-    ("Silent", Class::Other, false),
-    ("Intron", Class::Other, false),
-    ("3'UTR", Class::Other, false),
-    ("5'UTR", Class::Other, false),
-    ("3'Flank", Class::Other, false),
-    ("5'Flank", Class::Other, false),
-    ("IGR", Class::Other, false),
-    ("RNA", Class::Other, false),
-    ("lincRNA", Class::Other, false),
-    ("Targeted_Region", Class::Other, false),
-    ("De_novo_Start_InFrame", Class::Other, false),
-    ("De_novo_Start_OutOfFrame", Class::Other, false),
-];
+use crate::classes::{self, Class};
+use crate::drivers::{self, Verdict};
+use crate::exon_14::{self, Build};
+use crate::formats::{Reading, SAMPLE_COLUMNS};
+use crate::genes::{self, ENTREZ_COLUMNS, Gene, SYMBOL_COLUMNS};
+use crate::hotspots::Numbering;
+use crate::repeats::{self, Seen, Window};
+use crate::sample::{Call, Called, Exclusion};
+use crate::somatic::{self, Reads};
 
 pub fn is_header(keys: &[String]) -> bool {
-    has_any(keys, &GENE_COLUMNS) && has_any(keys, &["variant_classification"])
-}
-
-/// A class that we do not know is refused, because leaving it out would lower TMB without a trace.
-fn classify(text: &str) -> Result<(Class, bool)> {
-    let letters =
-        |text: &str| text.bytes().filter(u8::is_ascii_alphanumeric).map(|b| b.to_ascii_lowercase()).collect::<Vec<_>>();
-    let exact = CLASSES.iter().find(|(name, ..)| *name == text);
-    match exact.or_else(|| CLASSES.iter().find(|(name, ..)| letters(name) == letters(text))) {
-        Some(&(_, class, counts)) => Ok((class, counts)),
-        None => refuse!(
-            "Variant_Classification '{text}' is not a MAF class such as Missense_Mutation; convert with vcf2maf"
-        ),
-    }
+    (has_any(keys, &SYMBOL_COLUMNS) || has_any(keys, &ENTREZ_COLUMNS)) && has_any(keys, &["variant_classification"])
 }
 
 struct Columns {
-    gene: usize,
+    symbol: Option<usize>,
+    entrez: Option<usize>,
     class: usize,
     sample: Option<usize>,
     status: Option<usize>,
     filter: Option<usize>,
-    protein: Option<usize>,
+    oncogenic: Option<usize>,
+    protein: [Option<usize>; 5],
     coding: Option<usize>,
     transcript: Option<usize>,
     build: Option<usize>,
+    chromosome: Option<usize>,
     start: Option<usize>,
     end: Option<usize>,
-    /// With gene, start and end, these tell one variant from another.
-    chromosome_and_alleles: [Option<usize>; 3],
+    reference: Option<usize>,
+    tumour_allele: Option<usize>,
+    normal: Option<usize>,
+    normal_alleles: [Option<usize>; 2],
+    /// Reads of the variant, of the reference, and in all.
+    normal_reads: [Option<usize>; 3],
 }
 
 impl Columns {
     fn find(table: &Table) -> Result<Self> {
         let column = |name: &str| table.column(&[name]);
         Ok(Self {
-            gene: table.required(&GENE_COLUMNS)?,
+            symbol: table.column(&SYMBOL_COLUMNS)?,
+            entrez: table.column(&ENTREZ_COLUMNS)?,
             class: table.required(&["variant_classification"])?,
             sample: table.column(&SAMPLE_COLUMNS)?,
             status: column("mutation_status")?,
             filter: column("filter")?,
-            protein: table.column(&["hgvsp_short", "protein_change", "amino_acid_change", "hgvsp"])?,
-            coding: column("hgvsc")?,
-            transcript: column("transcript_id")?,
+            oncogenic: drivers::own_column(table)?,
+            protein: [
+                column("hgvsp_short")?,
+                column("protein_change")?,
+                column("amino_acid_change")?,
+                column("hgvsp")?,
+                column("protein_position")?,
+            ],
+            coding: table.column(&["hgvsc", "cdna_change"])?,
+            transcript: table.column(&["transcript_id", "annotation_transcript"])?,
             build: column("ncbi_build")?,
+            chromosome: column("chromosome")?,
             start: column("start_position")?,
             end: column("end_position")?,
-            chromosome_and_alleles: [column("chromosome")?, column("reference_allele")?, column("tumor_seq_allele2")?],
+            reference: column("reference_allele")?,
+            tumour_allele: column("tumor_seq_allele2")?,
+            normal: column("matched_norm_sample_barcode")?,
+            normal_alleles: [column("match_norm_seq_allele1")?, column("match_norm_seq_allele2")?],
+            normal_reads: [column("n_alt_count")?, column("n_ref_count")?, column("n_depth")?],
         })
     }
 
-    /// For a row in a driver gene: the gene, and whether the mutation is a driver if that can be told.
-    fn judge(&self, row: Row, class: Class) -> Result<Option<(Gene, Option<bool>)>> {
-        let Some(gene) = drivers::gene(row.raw(self.gene)) else { return Ok(None) };
-        let mutation = Mutation {
-            class,
-            protein: row.text(self.protein),
-            coding: row.text(self.coding),
-            transcript: row.text(self.transcript),
-            build: row.text(self.build),
-            span: row.number(self.start)?.zip(row.number(self.end)?).map(|(start, end)| (start as u64, end as u64)),
-        };
-        Ok(Some((gene, drivers::is_driver(gene, &mutation))))
+    fn protein<'a>(&self, row: Row<'a>) -> Option<&'a str> {
+        self.protein.iter().find_map(|&column| row.text(column))
     }
 
-    /// `None` if the row has no place.
-    fn variant<'a>(&self, row: Row<'a>) -> Option<Variant<'a>> {
-        let [chromosome, reference, tumour] = self.chromosome_and_alleles;
-        let columns = [self.sample, Some(self.gene), chromosome, self.start, self.end, reference, tumour];
-        row.text(self.start).map(|_| columns.map(|column| row.text(column)))
+    fn describe(&self, row: Row) -> String {
+        let gene = Gene::of_row(row, self.symbol, self.entrez).map(Gene::symbol).or(row.text(self.symbol));
+        let change = self.protein(row).or(row.text(self.coding)).unwrap_or(row.raw(self.class));
+        format!("{} {change}", gene.or(row.text(self.entrez)).unwrap_or("no gene"))
+    }
+
+    fn judge(&self, row: Row, gene: Gene, class: Class) -> Result<Verdict> {
+        if let Some(stated) = drivers::stated(row, self.oncogenic)? {
+            return Ok(stated);
+        }
+        let (protein, coding) = (self.protein(row), row.text(self.coding));
+        let numbering = Numbering::of(row.text(self.transcript));
+        let skips_exon = gene == Gene::MET
+            && match row.number(self.start)?.map(|start| start as i64) {
+                Some(start) => {
+                    let end = row.number(self.end)?.map_or(start, |end| end as i64);
+                    let has_gap =
+                        [self.reference, self.tumour_allele].iter().flatten().any(|&allele| row.raw(allele) == "-");
+                    let is_indel = end > start || has_gap || coding.is_some_and(exon_14::is_indel);
+                    exon_14::by_place(row.text(self.build).and_then(Build::named), (start, end), is_indel).is_some()
+                }
+                None => exon_14::by_name(coding, protein, numbering),
+            };
+        Ok(if skips_exon {
+            Verdict::Driver(exon_14::EVIDENCE)
+        } else {
+            drivers::of_mutation(gene, class, protein, numbering)
+        })
+    }
+
+    fn is_in_normal(&self, row: Row) -> bool {
+        let count = |column: usize| row.text(self.normal_reads[column]).and_then(somatic::read_count);
+        let reads = count(0).filter(|&variant| variant > 0).and_then(|variant| {
+            Some(Reads { variant, all: count(1).map(|reference| reference + variant).or_else(|| count(2))? })
+        });
+        let is_tumours = |column: &Option<usize>| {
+            let allele = row.text(*column);
+            allele.is_some() && allele == row.text(self.tumour_allele) && allele != row.text(self.reference)
+        };
+        reads.is_some_and(Reads::is_inherited) || self.normal_alleles.iter().any(is_tumours)
+    }
+
+    fn exclusion(&self, row: Row) -> Option<Exclusion> {
+        if row.text(self.status).is_some_and(somatic::means_germline) {
+            Some(Exclusion::Germline)
+        } else if !row.text(self.filter).is_none_or(somatic::passes) {
+            Some(Exclusion::Filtered)
+        } else {
+            self.is_in_normal(row).then_some(Exclusion::InNormal)
+        }
+    }
+
+    /// MSK marks each call of a sample without its own normal as UNKNOWN, and compares it with a pool.
+    fn lacks_normal(&self, row: Row) -> bool {
+        let lower = |column: Option<usize>| column.map_or(String::new(), |column| row.raw(column).to_lowercase());
+        let (status, normal) = (lower(self.status), lower(self.normal));
+        status == "unknown"
+            || ["unmatched", "pool", "tumor_only", "tumour_only"]
+                .iter()
+                .any(|word| status.contains(word) || normal.contains(word))
     }
 }
 
-type Variant<'a> = [Option<&'a str>; 7];
-
-pub fn read(table: &Table, samples: &mut Samples) -> Result<()> {
-    let columns = Columns::find(table)?;
-    let (mut transcripts, mut repeats) = (HashMap::new(), 0);
-    table.each_row(|row| {
-        let sample = samples.entry(columns.sample.map_or("", |id| row.raw(id)).to_owned()).or_default();
-        let (class, counts) = classify(row.raw(columns.class))?;
-        let (driver, filter) = (columns.judge(row, class)?, row.text(columns.filter).unwrap_or(PASSED[0]));
-        sample.new_rows += 1;
-        if row.text(columns.status).is_some_and(|status| status.eq_ignore_ascii_case("germline")) {
-            sample.note("left out as germline");
-            return Ok(());
+pub fn read(opened: Opened, reading: &mut Reading) -> Result<()> {
+    let (columns, mut window) = (Columns::find(opened.header())?, Window::default());
+    opened.stream(|row| {
+        let (id, place) = (columns.sample.map_or("", |id| row.raw(id)), reading.place(row.line().into()));
+        let sample = reading.samples.entry(id);
+        if sample.called.is_none() {
+            sample.called = Some(Called { substitutions: true, indels: true, ..Called::default() });
+            sample.tumour_only = columns.lacks_normal(row);
         }
-        let passed = filter.split([';', ',']).all(|tag| PASSED.iter().any(|passed| tag.eq_ignore_ascii_case(passed)));
-        match driver {
-            Some((gene, Some(true))) if passed => sample.drivers[gene] = true,
-            Some((gene, Some(true))) => sample.leave_undecided(gene, "has a driver mutation that failed FILTER"),
-            Some((gene, None)) if passed => {
-                sample.leave_undecided(gene, "has a mutation with no readable protein change")
-            }
-            _ => {}
+        let (class, counts) = classes::of_maf(row.raw(columns.class))?;
+        let (symbol, gene) = (row.text(columns.symbol), Gene::of_row(row, columns.symbol, columns.entrez));
+        if symbol.is_some_and(genes::is_date) {
+            sample.note(genes::DATE_FOR_SYMBOL);
         }
-        if !passed {
-            sample.note("left out for failing FILTER");
-        } else if counts {
-            let transcript = row.text(columns.transcript);
-            let first_seen =
-                |variant| (transcripts.contains_key(&variant), *transcripts.entry(variant).or_insert(transcript));
-            match columns.variant(row).map(first_seen) {
-                Some((_, first)) if first != transcript => {
-                    sample.note("left out as the same variant on another transcript");
-                    return Ok(());
-                }
+        let verdict = gene.map(|gene| columns.judge(row, gene, class).map(|verdict| (gene, verdict))).transpose()?;
+        let mut exclusion = (counts || gene.is_some()).then(|| columns.exclusion(row)).flatten();
+        if let Some(start) = row.text(columns.start).filter(|_| counts && exclusion.is_none()) {
+            let cells = [columns.chromosome, columns.end, columns.reference, columns.tumour_allele];
+            let variant = (id, symbol, start, cells.map(|column| column.map_or("", |column| row.raw(column))));
+            match sample.repeats.see(&mut window, variant, row.text(columns.transcript)) {
+                Seen::OnAnotherTranscript => exclusion = Some(Exclusion::Repeated),
                 // cBioPortal lists a CDKN2A variant up to three times, and its published TMB counts every row.
-                Some((true, _)) => {
-                    repeats += 1;
+                Seen::Already => {
+                    sample.repeats.counted += 1;
                     sample.note("counted although repeated, as cBioPortal counts them");
                 }
-                _ if filter.contains(PASSED[1]) => sample.note("counted although common in the population"),
-                _ => {}
+                Seen::Never if row.text(columns.filter).is_some_and(|tags| tags.contains(somatic::COMMON)) => {
+                    sample.note("counted although common in the population");
+                }
+                Seen::Never => {}
             }
-            sample.nonsynonymous += 1;
         }
+        sample.take(Call { counts, verdict, exclusion }, reading.ledger, place, || columns.describe(row));
         Ok(())
     })?;
-    if repeats > MAX_INCIDENTAL_REPEATS.max(transcripts.len() / 4) {
-        refuse!("repeats {repeats} of its mutations, which would overstate TMB; remove the duplicate rows");
-    }
-    Ok(())
+    let each = || reading.samples.all.iter().map(|(_, sample)| &sample.repeats);
+    repeats::check(each().map(|one| one.counted).sum(), each().map(|one| one.distinct).sum())?;
+    reading.samples.all.iter().try_for_each(|(id, sample)| sample.repeats.check().map_err(|error| error.at(id)))
 }

@@ -1,113 +1,235 @@
-//! What the files say about one sample, and the features that follow from it.
+//! What the files say about one sample.
 
-use std::collections::BTreeMap;
+use foldhash::HashMap;
+use immunofuse_domain::ledger::shortened;
+use immunofuse_domain::{Fate, Ledger, Place, Result, SampleKey, Warning, refuse};
 
-use immunofuse_domain::catalogue::DRIVER_GENES;
-use immunofuse_domain::{BlockRow, Result, RowKey, Warning, refuse};
+use crate::drivers::Verdict;
+use crate::genes::Gene;
+use crate::repeats::Repeats;
 
-use crate::drivers::{self, Gene};
-use crate::panel::{self, Stated};
+/// Of each gene, and of each kind of verdict.
+const MAX_FINDINGS: usize = 4;
+pub const NO_DRIVER: &str = "not a driver of the genes that we flag";
 
-#[derive(Default)]
+/// Why a call is not the tumour's own.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Exclusion {
+    Filtered,
+    Germline,
+    InNormal,
+    NotInTumour,
+    Repeated,
+}
+
+impl Exclusion {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Filtered => "failed FILTER",
+            Self::Germline => "marked germline",
+            Self::InNormal => "carried by the normal",
+            Self::NotInTumour => "not carried by the tumour",
+            Self::Repeated => "the same variant again, or on another transcript",
+        }
+    }
+}
+
+/// One row of a MAF or record of a VCF.
+pub struct Call {
+    pub counts: bool,
+    pub verdict: Option<(Gene, Verdict)>,
+    pub exclusion: Option<Exclusion>,
+}
+
+#[derive(Clone)]
+pub struct Finding {
+    pub gene: Gene,
+    pub is_driver: bool,
+    pub text: String,
+}
+
+/// Which kinds of small variant a sample's files have called.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Called {
+    pub substitutions: bool,
+    pub indels: bool,
+    /// There are so many variants that some should be indels.
+    pub expects_indels: bool,
+}
+
+/// What a panel matrix or case list says.
+#[derive(Clone, PartialEq)]
+pub enum Listed {
+    NotSequenced,
+    Sequenced { panel: Option<String> },
+}
+
+#[derive(Clone)]
+pub struct ReportedTmb {
+    pub value: f64,
+    pub assay: Option<String>,
+}
+
+#[derive(Clone, Default)]
 pub struct Sample {
-    /// Rows in the MAF being read, and which file held the sample's rows.
-    pub new_rows: usize,
-    maf: Option<usize>,
+    /// Set if a MAF or VCF holds the sample.
+    pub called: Option<Called>,
     pub nonsynonymous: u32,
-    /// How many MAF rows each remark applies to.
-    remarks: BTreeMap<&'static str, u32>,
-    pub drivers: [bool; DRIVER_GENES.len()],
-    /// Genes with a mutation that could not be judged.
-    undecided: [bool; DRIVER_GENES.len()],
+    pub repeats: Repeats,
+    /// Its variants' consequences, or their genes, are not given.
+    pub unannotated: bool,
+    pub genes_unnamed: bool,
+    pub tumour_only: bool,
+    pub reported_tmb: Option<ReportedTmb>,
+    /// Whether they were left out, the remark, and how many variants it applies to.
+    pub remarks: Vec<(bool, &'static str, u32)>,
+    pub findings: Vec<Finding>,
     pub copy_number_tested: bool,
-    /// From a panel matrix, where `None` inside means listed but not sequenced.
-    pub listed_panel: Option<Option<String>>,
+    pub listed: Option<Listed>,
     pub fusions_untested: bool,
     pub warnings: Vec<Warning>,
 }
 
-/// Which kinds of file were given.
-pub struct Tested {
-    pub mutations: bool,
-    pub fusions: bool,
-    /// The files concern one sample, so a MAF without rows is about it.
-    pub only_sample: bool,
-}
-
 impl Sample {
-    pub fn has_rows(&self) -> bool {
-        self.maf.is_some()
+    fn tally(&mut self, left_out: bool, remark: &'static str, count: u32) {
+        match self.remarks.iter_mut().find(|(_, known, _)| *known == remark) {
+            Some((.., total)) => *total += count,
+            None => self.remarks.push((left_out, remark, count)),
+        }
     }
 
     pub fn note(&mut self, remark: &'static str) {
-        *self.remarks.entry(remark).or_default() += 1;
+        self.tally(false, remark, 1);
     }
 
-    /// The gene's flag will be empty, and not 0, unless something else shows a driver.
-    pub fn leave_undecided(&mut self, gene: Gene, finding: &str) {
-        if !std::mem::replace(&mut self.undecided[gene], true) {
-            let message = format!("{} {finding}; check the laboratory's report", DRIVER_GENES[gene]);
-            self.warnings.push(Warning::new("undecided_driver", message));
+    /// An undecided gene's flag will be empty, and not 0, unless something else shows a driver. Gives the item's fate.
+    pub fn find(&mut self, gene: Gene, verdict: Verdict, describe: impl Fn() -> String) -> (Fate, &'static str) {
+        let (is_driver, grounds) = match verdict {
+            Verdict::Passenger => return (Fate::Dropped, NO_DRIVER),
+            Verdict::Undecided(grounds) => (false, grounds),
+            Verdict::Driver(grounds) => (true, grounds),
+        };
+        let alike = || self.findings.iter().filter(|finding| (finding.gene, finding.is_driver) == (gene, is_driver));
+        if alike().count() < MAX_FINDINGS {
+            let what = shortened(&describe());
+            let text = if is_driver { format!("{what} ({grounds})") } else { format!("{what} {grounds}") };
+            self.findings.extend(alike().all(|finding| finding.text != text).then_some(Finding {
+                gene,
+                is_driver,
+                text,
+            }));
         }
+        (Fate::Used, if is_driver { "a driver" } else { "leaves its gene undecided" })
     }
 
-    /// Two MAFs for one sample may be two biopsies or two callers, and their sum would overstate TMB.
-    pub fn finish_file(&mut self, file: usize) -> Result<()> {
-        if std::mem::take(&mut self.new_rows) > 0 && self.maf.replace(file).is_some() {
-            refuse!("two mutation files hold the same sample; keep one");
+    #[inline]
+    pub fn take(&mut self, call: Call, ledger: &mut Ledger, place: Place, describe: impl Fn() -> String) {
+        let verdict = call.verdict.filter(|(_, verdict)| *verdict != Verdict::Passenger);
+        let (fate, reason) = match (call.exclusion, verdict) {
+            (_, None) if !call.counts => (Fate::Dropped, "not of a class that TMB counts"),
+            (Some(exclusion), _) => {
+                // Many a filtered hotspot is real, and a normal may hold some tumour.
+                let doubt = match exclusion {
+                    Exclusion::Filtered => Some("would be a driver, but failed FILTER"),
+                    Exclusion::InNormal => Some("would be a driver, but the normal carries it too"),
+                    _ => None,
+                };
+                if let (Some(doubt), Some((gene, Verdict::Driver(_)))) = (doubt, verdict) {
+                    self.find(gene, Verdict::Undecided(doubt), &describe);
+                }
+                self.tally(true, exclusion.reason(), 1);
+                (Fate::Dropped, exclusion.reason())
+            }
+            (None, _) => {
+                self.nonsynonymous += u32::from(call.counts);
+                match verdict.map(|(gene, verdict)| self.find(gene, verdict, &describe)) {
+                    Some(fate) if !call.counts => fate,
+                    Some((_, "a driver")) => (Fate::Used, "counted for TMB, and a driver"),
+                    _ => (Fate::Used, "counted for TMB"),
+                }
+            }
+        };
+        ledger.record(fate, reason, place, describe);
+    }
+
+    /// Adds what another file says of the same sample.
+    pub fn absorb(&mut self, other: Self) -> Result<()> {
+        self.called = match (self.called, other.called) {
+            // Two biopsies or two callers would overstate TMB. But some callers write indels to a file of their own.
+            (Some(ours), Some(theirs))
+                if (ours.substitutions && theirs.substitutions) || (ours.indels && theirs.indels) =>
+            {
+                refuse!("two mutation files hold the same sample; keep one")
+            }
+            (Some(ours), Some(theirs)) => Some(Called {
+                substitutions: ours.substitutions || theirs.substitutions,
+                indels: ours.indels || theirs.indels,
+                expects_indels: false,
+            }),
+            (ours, theirs) => ours.or(theirs),
+        };
+        if self.listed.as_ref().zip(other.listed.as_ref()).is_some_and(|(ours, theirs)| ours != theirs) {
+            refuse!("two files list a sample with different panels");
         }
+        self.listed = self.listed.take().or(other.listed);
+        self.reported_tmb = other.reported_tmb.or(self.reported_tmb.take());
+        self.nonsynonymous += other.nonsynonymous;
+        self.unannotated |= other.unannotated;
+        self.genes_unnamed |= other.genes_unnamed;
+        self.tumour_only |= other.tumour_only;
+        self.copy_number_tested |= other.copy_number_tested;
+        self.fusions_untested |= other.fusions_untested;
+        other.remarks.into_iter().for_each(|(left_out, remark, count)| self.tally(left_out, remark, count));
+        self.findings.extend(other.findings);
+        self.warnings.extend(other.warnings);
         Ok(())
     }
+}
 
-    pub fn into_row(mut self, id: String, stated: &Stated, tested: &Tested) -> Result<BlockRow> {
-        let listed = self.listed_panel.clone().flatten();
-        if let Some((listed, stated)) =
-            listed.as_ref().zip(stated.name.as_ref()).filter(|(listed, stated)| listed != stated)
-        {
-            refuse!("the panel matrix lists {listed} for a sample, but panel says {stated}");
-        }
-        let sequenced = tested.mutations
-            && (self.maf.is_some() || listed.is_some() || (tested.only_sample && self.listed_panel.is_none()));
-        let name = listed.or_else(|| stated.name.clone());
-        let known_size = name.as_deref().and_then(panel::megabases);
-        let megabases = stated.megabases.or(known_size).filter(|_| sequenced);
+#[derive(Default)]
+pub struct Samples {
+    places: HashMap<String, usize>,
+    pub all: Vec<(String, Sample)>,
+    latest: usize,
+}
 
-        let mut warn = |code: &str, message: String| self.warnings.push(Warning::new(code, message));
-        for (remark, count) in &self.remarks {
-            warn("mutation_rows", format!("{count} mutation row(s) {remark}"));
+impl Samples {
+    #[inline]
+    pub fn entry(&mut self, id: &str) -> &mut Sample {
+        if self.all.get(self.latest).is_none_or(|(latest, _)| latest != id) {
+            self.latest = self.places.get(id).copied().unwrap_or_else(|| {
+                self.places.insert(id.to_owned(), self.all.len());
+                self.all.push((id.to_owned(), Sample::default()));
+                self.all.len() - 1
+            });
         }
-        if !sequenced {
-            warn(
-                "not_sequenced",
-                "no MAF or panel matrix shows that this sample was sequenced, so it has no TMB".into(),
-            );
-        } else if megabases.is_none() {
-            let panel =
-                name.as_ref().map_or("no panel is named".into(), |name| format!("the size of {name} is unknown"));
-            let remedy = format!("give panel ({}) or panel_mb", panel::known_names());
-            warn("no_panel", format!("{panel}, so there is no TMB and no gene counts as wild type; {remedy}"));
-        } else {
-            if self.maf.is_none() {
-                warn("no_mutations", "the MAF has no row for this sequenced sample, so its TMB is 0".into());
-            }
-            if known_size.is_none() {
-                warn("genes_assumed", "the panel's genes are unknown; it is taken to cover the driver genes".into());
-            }
-            if !self.copy_number_tested {
-                warn("no_copy_number", "no copy number: driver flags do not cover amplification or deletion".into());
+        &mut self.all[self.latest].1
+    }
+
+    /// The samples of several files, in order of id. One that a file leaves unnamed is the only one that others name.
+    pub fn merged(files: Vec<Self>, wanted: Option<&str>) -> Result<Vec<(String, Sample)>> {
+        let (mut merged, mut unnamed) = (Self::default(), Vec::new());
+        for mut file in files {
+            match &file.all[..] {
+                [(id, _)] if SampleKey::is_placeholder(id) => unnamed.append(&mut file.all),
+                _ if file.places.contains_key("") => {
+                    refuse!("some rows name no sample while others do; give every row a Tumor_Sample_Barcode")
+                }
+                _ if merged.all.is_empty() => merged = file,
+                _ => file.all.into_iter().try_for_each(|(id, sample)| merged.entry(&id).absorb(sample))?,
             }
         }
-
-        let fusions_tested = tested.fusions && !self.fusions_untested;
-        let flag = |gene: Gene| {
-            let ruled_out =
-                megabases.is_some() && !self.undecided[gene] && (fusions_tested || !drivers::acts_by_fusion(gene));
-            if self.drivers[gene] { Some(1.0) } else { ruled_out.then_some(0.0) }
-        };
-        let count = sequenced.then_some(f64::from(self.nonsynonymous));
-        let burden = [count, megabases, count.zip(megabases).map(|(count, size)| count / size)];
-        let values = burden.into_iter().chain((0..DRIVER_GENES.len()).map(flag)).collect();
-        let panel = name.or_else(|| megabases.map(|size| format!("a panel of {size} Mb")));
-        Ok(BlockRow { key: RowKey::Sample { id, panel }, values, warnings: self.warnings })
+        for (own, sample) in unnamed {
+            let id = match (&merged.all[..], wanted) {
+                ([], _) => own,
+                ([(only, _)], None) => only.clone(),
+                ([(only, _)], _) if SampleKey::is_placeholder(only) => only.clone(),
+                (_, Some(wanted)) => wanted.to_owned(),
+                _ => refuse!("one genomics file names no sample while others name several; give tumour_sample"),
+            };
+            merged.entry(&id).absorb(sample)?;
+        }
+        merged.all.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+        Ok(merged.all)
     }
 }

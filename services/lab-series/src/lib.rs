@@ -1,38 +1,67 @@
-//! Dated blood results in canonical units, with NLR and dNLR. It may not depend on tokio, tonic or any other service.
+//! Dated blood results in canonical units, with NLR and dNLR, and ECOG, PD-L1 and TMB. It may not depend on tokio,
+//! tonic or any other service.
 
-mod names;
+mod choice;
+mod codes;
+mod ratios;
+mod reading;
 mod series;
 mod tables;
-mod units;
 
-use immunofuse_domain::{Block, CaseFile, Extractor, Recipe, Result, Service};
+use std::sync::Arc;
+
+use codes::Codes;
+use immunofuse_domain::text::Text;
+use immunofuse_domain::{Block, CaseFile, Extractor, Inspection, Ledger, Recipe, Result, Service};
+use immunofuse_interchange::Intake;
 use series::Series;
 
 pub struct LabSeries;
 
-fn read(files: &[CaseFile], recipe: &Recipe) -> Result<Block> {
-    let mut series = Series::default();
-    for file in files {
-        file.read_table(tables::EXPECTED, tables::is_header, |table| {
-            tables::read(table, file.facts.date, &mut series)
+/// A series for each case. Their files are the same but for `patient`.
+fn read(cases: &[&[CaseFile]], listed_per_reason: u64) -> Result<Vec<Series>> {
+    let mut intake = Intake::new(cases.len(), listed_per_reason);
+    for (place, file) in cases[0].iter().enumerate() {
+        file.read(|path| {
+            let codes = Codes::of(file.site.as_deref())?;
+            match intake.read(cases, place, Text::open(path)?, &|code| codes.coded(code))? {
+                Some(text) => tables::read(text, place, &codes, &mut intake),
+                None => Ok(()),
+            }
         })?;
     }
-    series.into_block(recipe)
+    Ok(intake.finish().into_iter().zip(cases).map(|(pile, files)| Series::new(pile, files)).collect())
+}
+
+fn read_one(files: &[CaseFile], listed_per_reason: u64) -> Result<Series> {
+    Ok(read(&[files], listed_per_reason)?.swap_remove(0))
+}
+
+/// What became of every item of one patient's files.
+pub fn items(files: &[CaseFile]) -> Result<Inspection> {
+    read_one(files, u64::MAX).map(Series::into_inspection)
 }
 
 impl Extractor for LabSeries {
     fn revision(&self) -> u32 {
-        1
+        2
     }
 
-    fn inspect(&self, file: &CaseFile) -> Result<String> {
-        let block = read(std::slice::from_ref(file), &Service::LabSeries.default_recipe())?;
-        Ok(format!("results from {} collection time(s)", block.rows.len()))
+    fn inspect(&self, file: &CaseFile) -> Result<Inspection> {
+        let series = read_one(std::slice::from_ref(file), Ledger::LISTED_OVER_HTTP)?;
+        series.check_not_empty().map(|()| series.into_inspection())
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
         recipe.check(Service::LabSeries, &[])?;
-        read(files, recipe)
+        read_one(files, 0)?.into_block(recipe)
+    }
+
+    fn extract_shared(&self, recipe: &Recipe, cases: &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> {
+        match recipe.check(Service::LabSeries, &[]).and_then(|()| read(cases, 0)) {
+            Ok(series) => series.into_iter().map(|series| series.into_block(recipe).map(Arc::new)).collect(),
+            Err(error) => vec![Err(error); cases.len()],
+        }
     }
 }
 

@@ -1,99 +1,196 @@
-use std::collections::{BTreeMap, BTreeSet};
+//! One patient's results as a row for each collection time.
 
-use chrono::NaiveDateTime;
-use immunofuse_domain::analyte::{self, Analyte};
-use immunofuse_domain::{Block, BlockRow, Recipe, Result, RowKey, Warning, refuse};
+use chrono::{NaiveDateTime, TimeDelta};
+use immunofuse_domain::analyte::{Analyte, BLOOD, FINDINGS, LDH_UPPER_LIMIT, TMB, Test};
+use immunofuse_domain::ledger::shortened;
+use immunofuse_domain::{
+    Block, BlockRow, CaseFile, Fate, Inspection, Ledger, Moment, Recipe, Result, RowKey, Warning, refuse,
+};
+use immunofuse_interchange::{Observation, Pile, SUPERSEDED, Status, superseded};
 
-use crate::names::Measure;
+use crate::choice::{Candidate, choose};
+use crate::reading::{self, Reading};
+use crate::{codes, ratios};
 
-const EXAMPLES_SHOWN: usize = 8;
-/// Two results of one test at one time are the same result if they differ by no more than rounding between units.
-const SAME_RESULT: f64 = 0.005;
+/// A white count and its differential are often stamped minutes apart.
+const ONE_DRAW: TimeDelta = TimeDelta::hours(1);
 
-/// Results by analyte column.
-type Visit = BTreeMap<&'static str, f64>;
-
-#[derive(Default)]
 pub struct Series {
-    visits: BTreeMap<NaiveDateTime, Visit>,
-    /// By reason: how many, and some of them.
-    dropped: BTreeMap<&'static str, (usize, BTreeSet<String>)>,
-    patient: Option<String>,
+    rows: Vec<BlockRow>,
+    ledger: Ledger,
+    warnings: Vec<Warning>,
+    /// The patient asked for, if the files have nothing of theirs.
+    absent_patient: Option<String>,
+    /// Whether the files have news of a result, if not a value.
+    has_news: bool,
 }
 
-/// NLR is neutrophils over lymphocytes. Derived NLR is neutrophils over all other leukocytes (Mezquita et al. 2018).
-fn ratios(visit: &Visit) -> Result<[Option<f64>; 2]> {
-    let get = |analyte: &Analyte| visit.get(analyte.column).copied();
-    let wbc = get(&analyte::WBC);
-    let counted = |count: &Analyte, percent: &Analyte| get(count).or_else(|| Some(get(percent)? * wbc? / 100.0));
-    let neutrophils = counted(&analyte::NEUTROPHILS, &analyte::NEUTROPHILS_PERCENT);
-    let lymphocytes = counted(&analyte::LYMPHOCYTES, &analyte::LYMPHOCYTES_PERCENT);
-    // A differential is rounded, and may be counted apart from the total.
-    if wbc.is_some_and(|wbc| neutrophils.unwrap_or(0.0) + lymphocytes.unwrap_or(0.0) > 1.1 * wbc + 0.1) {
-        refuse!("neutrophils and lymphocytes exceed the white cell count; one may be a percentage");
+fn columns() -> impl Iterator<Item = &'static str> {
+    let named = |analyte: &'static Analyte| analyte.column;
+    BLOOD.map(named).into_iter().chain(ratios::COLUMNS).chain(FINDINGS.map(named))
+}
+
+fn time_of(observation: &Observation<Test>) -> Option<Moment> {
+    observation.collected.or(observation.issued)
+}
+
+fn instant_of(candidate: &Candidate) -> Option<NaiveDateTime> {
+    time_of(candidate.observation).map(Moment::instant)
+}
+
+fn describe(observation: &Observation<Test>) -> String {
+    format!("{} {}", reading::analyte_of(observation).name(), observation.value).trim_end().to_owned()
+}
+
+/// The latest value of each input of the ratios, with its time.
+type Recent = [Option<(NaiveDateTime, f64)>; ratios::INPUTS.len()];
+
+fn ratios_at(visit: &mut [Candidate], recent: &mut Recent) -> [Option<f64>; 2] {
+    let (mut updated, Some(now)) = (*recent, instant_of(&visit[0])) else { return [None; 2] };
+    let input = |candidate: &Candidate| {
+        let reading = candidate.used()?;
+        Some((ratios::INPUTS.iter().position(|analyte| *analyte == reading.analyte)?, reading.value))
+    };
+    visit.iter().filter_map(input).for_each(|(place, value)| updated[place] = Some((now, value)));
+    if updated == *recent {
+        return [None; 2];
     }
-    let percent = get(&analyte::NEUTROPHILS_PERCENT);
-    let nlr = neutrophils.zip(lymphocytes).or(percent.zip(get(&analyte::LYMPHOCYTES_PERCENT)));
-    let dnlr =
-        neutrophils.zip(wbc).or(percent.zip(Some(100.0))).map(|(neutrophils, all)| (neutrophils, all - neutrophils));
-    Ok([nlr, dnlr].map(|ratio| ratio.filter(|(_, below)| *below > 0.0).map(|(above, below)| above / below)))
+    // A new count must not be paired with an old one that a new percentage outdates.
+    for count in [1, 3] {
+        if updated[count + 1].is_some_and(|(time, _)| time == now) {
+            updated[count].take_if(|(time, _)| *time != now);
+        }
+    }
+    let fresh = updated.map(|entry| entry.filter(|(time, _)| now - *time <= ONE_DRAW).map(|(_, value)| value));
+    let Some(ratios) = ratios::of(fresh) else {
+        let inputs = visit.iter_mut().filter(|candidate| input(candidate).is_some());
+        inputs.for_each(|candidate| candidate.objection = Some(ratios::INCONSISTENT));
+        return [None; 2];
+    };
+    *recent = updated;
+    ratios
+}
+
+/// What the reader of a value should know about it.
+fn cautions(observation: &Observation<Test>, reading: &Reading) -> impl Iterator<Item = Warning> {
+    let assay = observation.details.as_ref().and_then(|details| details.method.as_deref()).map(shortened);
+    [
+        (reading.is_censored, "censored", "is beyond the measuring range; the limit is used".to_owned()),
+        (observation.status == Status::Preliminary, "preliminary", "is a preliminary result".to_owned()),
+        (
+            observation.collected.is_none() && observation.issued.is_some(),
+            "dated_by_report",
+            "has no collection time, so it is dated by when it was reported".to_owned(),
+        ),
+        (
+            *reading.analyte == TMB,
+            "reported_tmb",
+            format!(
+                "is the laboratory's own figure, by {}",
+                assay.as_deref().unwrap_or("an assay that it does not name")
+            ),
+        ),
+    ]
+    .into_iter()
+    .filter(|(applies, ..)| *applies)
+    .map(|(_, code, caution)| Warning::new(code, format!("{} {caution}", shortened(&describe(observation)))))
+}
+
+fn row_of(visit: &mut [Candidate], recent: &mut Recent) -> Option<BlockRow> {
+    let ratios = ratios_at(visit, recent);
+    let mut values: Vec<(&str, Option<f64>)> = ratios::COLUMNS.into_iter().zip(ratios).collect();
+    let (mut warnings, mut time) = (Vec::new(), None);
+    for (observation, reading) in visit.iter().filter_map(|one| Some((one.observation, one.used()?))) {
+        values.extend([(reading.analyte.column, Some(reading.value)), (LDH_UPPER_LIMIT.column, reading.upper_limit)]);
+        warnings.extend(cautions(observation, &reading));
+        time = time.or(Some(time_of(observation)));
+    }
+    let value = |column| values.iter().find_map(|&(name, value)| value.filter(|_| name == column));
+    Some(BlockRow { key: RowKey::Visit { time: time? }, values: columns().map(value).collect(), warnings })
+}
+
+fn record(ledger: &mut Ledger, candidate: &Candidate) {
+    let observation = candidate.observation;
+    let (fate, reason) = match (candidate.objection, candidate.reading) {
+        (Some(reason), _) | (None, Err(reason)) => (Fate::Dropped, reason),
+        (None, Ok(reading)) if reading.is_censored => {
+            (Fate::Converted, "beyond the measuring range; the limit is used")
+        }
+        (None, Ok(reading)) if reading.factor != 1.0 => (Fate::Converted, "in another unit"),
+        _ if observation.status == Status::Preliminary => (Fate::Used, "preliminary"),
+        _ if observation.status == Status::Corrected => (Fate::Used, "corrected"),
+        _ => (Fate::Used, "as reported"),
+    };
+    ledger.record(fate, reason, observation.place, || match candidate.used().filter(|_| fate == Fate::Converted) {
+        Some(reading) => format!("{} as {} {}", describe(observation), reading.value, reading.analyte.unit),
+        None if reason == reading::IMPOSSIBLE => {
+            let Analyte { possible: (low, high), unit, .. } = reading::analyte_of(observation);
+            format!("{} (expected {low} to {high} {unit})", describe(observation))
+        }
+        None => describe(observation),
+    });
 }
 
 impl Series {
-    pub fn belongs_to(&mut self, patient: &str) -> Result<()> {
-        if self.patient.get_or_insert_with(|| patient.to_owned()) != patient {
-            refuse!("is another patient's; give each patient a file of their own");
+    pub fn new(pile: Pile<Test>, files: &[CaseFile]) -> Self {
+        let Pile { mut observations, mut ledger, warnings, found, withdraws } = pile;
+        for observation in &mut observations {
+            observation.collected =
+                observation.collected.or(files[observation.place.file].facts.date.map(Moment::from));
         }
-        Ok(())
+        let replaced = superseded(&observations, |observation| reading::analyte_of(observation).column);
+        let candidate = |(observation, replaced): (_, bool)| {
+            let reading = reading::read(observation);
+            let is_blood = reading.is_ok_and(|reading| !FINDINGS.contains(&reading.analyte));
+            let undated = (is_blood && time_of(observation).is_none())
+                .then_some("has no collection date; add one, or give the file a date");
+            let objection =
+                replaced.then_some(SUPERSEDED).or(observation.status.objection()).or(reading.err()).or(undated);
+            Candidate { observation, reading, objection }
+        };
+        let mut candidates: Vec<Candidate> = observations.iter().zip(replaced).map(candidate).collect();
+        let test_of = |candidate: &Candidate| match candidate.reading {
+            Ok(reading) => reading.analyte.column,
+            Err(_) => reading::analyte_of(candidate.observation).column,
+        };
+        candidates.sort_by_cached_key(|candidate| (instant_of(candidate), test_of(candidate)));
+        let (mut rows, mut recent) = (Vec::new(), Recent::default());
+        for visit in candidates.chunk_by_mut(|one, other| instant_of(one) == instant_of(other)) {
+            visit.chunk_by_mut(|one, other| test_of(one) == test_of(other)).for_each(choose);
+            rows.extend(row_of(visit, &mut recent));
+        }
+        candidates.iter().for_each(|candidate| record(&mut ledger, candidate));
+        let has_news = withdraws || observations.iter().any(|observation| observation.status.objection().is_some());
+        let absent_patient = files.iter().find_map(|file| file.facts.patient.clone()).filter(|_| !found);
+        Self { rows, ledger, warnings, absent_patient, has_news }
     }
 
-    pub fn add(&mut self, time: NaiveDateTime, (analyte, factor): Measure, value: f64) -> Result<()> {
-        // Rounded, so that 38 g/L is the very same number as 3.8 g/dL.
-        let converted = (value * factor * 1e9).round() / 1e9;
-        let value = analyte.check(converted).map_err(|error| error.at(analyte.column))?;
-        let earlier = *self.visits.entry(time).or_default().entry(analyte.column).or_insert(value);
-        if (earlier - value).abs() > SAME_RESULT * value {
-            refuse!("{} is both {earlier} and {value} at {time}; add the time of day, or remove one", analyte.column);
-        }
-        Ok(())
+    fn warnings(&self) -> Vec<Warning> {
+        [self.warnings.clone(), self.ledger.warnings("lab item")].concat()
     }
 
-    pub fn drop(&mut self, reason: &'static str, what: &str) {
-        let (count, examples) = self.dropped.entry(reason).or_default();
-        *count += 1;
-        if examples.len() < EXAMPLES_SHOWN {
-            examples.insert(what.chars().take(40).collect());
+    pub fn check_not_empty(&self) -> Result<()> {
+        if let Some(patient) = &self.absent_patient {
+            refuse!("the lab files hold nothing of patient '{patient}'; give the id that they use in `patient`");
         }
+        if self.rows.is_empty() && !self.has_news {
+            let mut warnings = self.warnings();
+            // A message has a limit, and other tests are the least of the reasons.
+            warnings.sort_by_key(|warning| warning.message.contains(codes::UNKNOWN));
+            let reasons: String = warnings.iter().map(|warning| format!("; {}", warning.message)).collect();
+            refuse!("the lab files hold no result that we can use{reasons}");
+        }
+        Ok(())
     }
 
     pub fn into_block(self, recipe: &Recipe) -> Result<Block> {
-        let report = |(reason, (count, examples)): (&str, (usize, BTreeSet<String>))| {
-            Warning::new(
-                "dropped",
-                format!("{count} lab item(s) left out, {reason}: {}", Vec::from_iter(examples).join(", ")),
-            )
-        };
-        let warnings: Vec<Warning> = self.dropped.into_iter().map(report).collect();
-        if self.visits.is_empty() {
-            let reasons: String = warnings.iter().map(|warning| format!("; {}", warning.message)).collect();
-            refuse!("the lab table holds no result that we can use{reasons}");
-        }
-        let row = |(time, visit): (NaiveDateTime, Visit)| {
-            let ratios = ratios(&visit).map_err(|error| error.at(format_args!("labs of {time}")))?;
-            let values = analyte::ALL.iter().map(|analyte| visit.get(analyte.column).copied()).chain(ratios).collect();
-            Ok(BlockRow { key: RowKey::Visit { time }, values, warnings: Vec::new() })
-        };
-        Ok(Block {
-            attachments: Vec::new(),
-            recipe: recipe.clone(),
-            columns: analyte::ALL
-                .iter()
-                .map(|analyte| analyte.column)
-                .chain(["nlr", "dnlr"])
-                .map(str::to_owned)
-                .collect(),
-            rows: self.visits.into_iter().map(row).collect::<Result<_>>()?,
-            warnings,
-        })
+        self.check_not_empty()?;
+        let warnings = self.warnings();
+        Ok(Block::new(recipe.clone(), columns().map(str::to_owned).collect(), self.rows, warnings))
+    }
+
+    pub fn into_inspection(self) -> Inspection {
+        let notes: String = self.warnings.iter().map(|warning| format!("; {}", warning.message)).collect();
+        self.ledger.into_inspection(&format!("results from {} collection time(s){notes}", self.rows.len()))
     }
 }

@@ -1,132 +1,176 @@
-//! One patient's results as a long table (a row per result) or a wide one (a row per collection).
+//! Results as a long table (a row per result) or a wide one (a row per collection).
 
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
-use immunofuse_domain::analyte::{LDH, LDH_UPPER_LIMIT};
-use immunofuse_domain::table::{self, Row, Table, has_any};
-use immunofuse_domain::{Result, refuse};
+use std::collections::{HashMap, HashSet};
 
-use crate::names::{Measure, Test, split_label};
-use crate::series::Series;
+use immunofuse_domain::analyte::{FINDINGS, LDH, Test};
+use immunofuse_domain::table::{self, Opened, Row, Table, has_any};
+use immunofuse_domain::text::Text;
+use immunofuse_domain::{Moment, Place, Result};
+use immunofuse_interchange::{Details, Intake, Observation, Owners, Status, Value, upper_end};
 
-pub const EXPECTED: &str =
-    "the columns time, analyte, value and unit, or time and one column per test such as Albumin (g/dL)";
+use crate::codes::{self, Codes};
 
-const TIME: [&str; 9] = [
-    "collection_date",
-    "date",
-    "time",
-    "collection_time",
-    "collected",
-    "datetime",
-    "date_time",
-    "sample_date",
-    "timestamp",
+const EXPECTED: &str = "FHIR, HL7 v2, or a table with the columns time, analyte, value and unit, or with time and one \
+    column per test such as Albumin (g/dL)";
+
+/// Each in order of preference.
+#[rustfmt::skip]
+const TIME: [&str; 20] = [
+    "collection_date", "collection_datetime", "collection_date_time", "date_collected", "collected_date", "collected_at",
+    "specimen_date", "sample_date", "draw_date", "date", "time", "collection_time", "collected", "datetime", "date_time",
+    "timestamp", "charttime", "lab_date", "test_date", "result_date",
 ];
-const ANALYTE: [&str; 6] = ["analyte", "test", "test_name", "parameter", "component", "loinc"];
+const ANALYTE: [&str; 8] =
+    ["analyte", "test", "test_name", "parameter", "component", "component_name", "lab", "lab_name"];
+const CODE: [&str; 4] = ["loinc", "loinc_code", "code", "test_code"];
 const VALUE: [&str; 3] = ["value", "result", "result_value"];
-const PATIENT: [&str; 4] = ["patient_id", "case_id", "mrn", "patient"];
-/// Results that the laboratory has withdrawn, in words and as HL7 codes.
-const RETRACTED: [&str; 7] = ["cancelled", "canceled", "entered_in_error", "deleted", "x", "d", "w"];
+#[rustfmt::skip]
+const PATIENT: [&str; 19] = [
+    "patient_id", "patientid", "mrn", "medical_record_number", "patient_number", "patient_no", "pat_id", "pid",
+    "subject_id", "usubjid", "person_id", "hospital_number", "nhs_number", "patient", "subject", "case_id",
+    "patient_name", "study_id", "record_id",
+];
+const STATUS: [&str; 2] = ["result_status", "status"];
+const SPECIMEN: [&str; 5] = ["specimen", "specimen_type", "sample_type", "fluid", "material"];
+const NOT_BLOOD: [&str; 10] =
+    ["urin", "csf", "spinal", "fluid", "pleura", "ascit", "stool", "marrow", "lavage", "dialys"];
 
 fn is_long(keys: &[String]) -> bool {
-    has_any(keys, &ANALYTE) && has_any(keys, &VALUE)
+    (has_any(keys, &ANALYTE) || has_any(keys, &CODE)) && has_any(keys, &VALUE)
 }
 
-pub fn is_header(keys: &[String]) -> bool {
-    let tests = keys.iter().filter(|key| split_label(key).is_some()).count();
-    is_long(keys) || tests >= 2 || (tests == 1 && has_any(keys, &TIME))
-}
-
-/// Finds when each row was collected.
-struct Clock {
-    column: Option<usize>,
+/// The columns that every result of a row shares.
+struct Reader<'a> {
+    intake: &'a mut Intake<Test>,
+    file: usize,
+    patient: Option<usize>,
+    date: Option<usize>,
     /// A time of day in a column of its own, beside the date.
     time_of_day: Option<usize>,
-    file_date: Option<NaiveDate>,
+    status: Option<usize>,
+    specimen: Option<usize>,
+    /// For a table that names no patient.
+    everyone: Option<Owners>,
 }
 
-impl Clock {
-    fn read(&self, row: Row) -> Result<NaiveDateTime> {
-        let from_file = self.file_date.filter(|_| self.column.is_none()).map(|date| date.and_time(NaiveTime::MIN));
-        let Some(time) = row.time(self.column)?.or(from_file) else {
-            refuse!("has no collection date; add it in a time column, or give the file a date");
-        };
-        match row.text(self.time_of_day) {
-            Some(text) => table::parse_time(&format!("{} {text}", time.date())).or_else(|_| table::parse_time(text)),
-            None => Ok(time),
-        }
+impl Reader<'_> {
+    fn place(&self, row: Row) -> Place {
+        Place { file: self.file, unit: "line", number: row.line().into() }
     }
-}
 
-fn add(
-    series: &mut Series,
-    row: Row,
-    clock: &Clock,
-    column: usize,
-    measure: impl Fn() -> Result<Measure>,
-) -> Result<()> {
-    let Some(text) = row.text(column) else { return Ok(()) };
-    if text.starts_with(['<', '>', '≤', '≥']) {
-        series.drop("beyond the measuring range", text);
-    } else if !text.contains(|c: char| c.is_ascii_digit()) {
-        series.drop("not a number", text);
-    } else {
-        let measure = measure()?;
-        let digits = text.strip_suffix('%').filter(|_| measure.0.unit == "%").unwrap_or(text);
-        series.add(clock.read(row)?, measure, row.number_in(digits)?)?;
+    fn owners(&mut self, row: Row) -> Result<Option<Owners>> {
+        self.everyone.clone().map_or_else(|| self.intake.owners(row.text(self.patient)), |all| Ok(Some(all)))
     }
-    Ok(())
-}
 
-fn read_long(table: &Table, clock: &Clock, series: &mut Series) -> Result<()> {
-    let (name, value, unit) = (table.required(&ANALYTE)?, table.required(&VALUE)?, table.column(&["unit", "units"])?);
-    let status = table.column(&["status", "result_status"])?;
-    let upper_limit = table.column(&["upper_limit", "reference_high", "ref_high", "uln"])?;
-    let mut labels = std::collections::HashMap::new();
-    table.each_row(|row| {
-        let label = row.raw(name);
-        let Some((test, own_unit)) = *labels.entry(label).or_insert_with(|| split_label(label)) else {
-            series.drop("not a test that we use", label);
-            return Ok(());
+    fn collected(&self, row: Row) -> Result<Option<Moment>> {
+        let Some((day, text)) = row.time(self.date)?.zip(row.text(self.time_of_day)) else {
+            return row.time(self.date);
         };
-        if row.text(status).is_some_and(|status| RETRACTED.contains(&table::key(status).as_str())) {
-            series.drop("withdrawn by the laboratory", label);
-            return Ok(());
+        // A workbook gives a bare time of day a date in 1899.
+        let text = text.strip_prefix("1899-12-31").unwrap_or(text);
+        table::parse_moment(&format!("{} {text}", day.date())).or_else(|_| table::parse_moment(text)).map(Some)
+    }
+
+    fn observation(&self, row: Row, test: Test, cell: usize, unit: Option<&str>) -> Result<Observation<Test>> {
+        let value = Value::written(row.raw(cell), [unit.map(str::to_owned), None], |digits| row.number_in(digits))?;
+        let status = row.text(self.status).map_or(Some(Status::Final), Status::named);
+        let is_blood_test = !FINDINGS.contains(&test.usual());
+        let mut observation = Observation::new(self.place(row), test, status, value);
+        observation.collected = self.collected(row)?;
+        let specimen = row.text(self.specimen).unwrap_or_default().to_lowercase();
+        if is_blood_test && NOT_BLOOD.iter().any(|word| specimen.contains(word)) {
+            observation.spoil("not from blood");
         }
-        let measure = || test.in_unit(row.text(unit).or(own_unit));
-        add(series, row, clock, value, measure)?;
-        match (upper_limit, measure()) {
-            (Some(column), Ok((analyte, factor))) if *analyte == LDH => {
-                add(series, row, clock, column, || Ok((&LDH_UPPER_LIMIT, factor)))
+        Ok(observation)
+    }
+
+    fn long(&mut self, table: &Table, codes: &Codes) -> Result<()> {
+        let (name, code, value) = (table.column(&ANALYTE)?, table.column(&CODE)?, table.required(&VALUE)?);
+        let unit = table.column(&["unit", "units", "result_unit", "result_units", "uom", "valueuom"])?;
+        let limit = table.column(&["upper_limit", "reference_high", "ref_high", "uln"])?;
+        let range = table.column(&["reference_range", "ref_range", "normal_range", "range"])?;
+        let mut tests = HashMap::new();
+        table.each_row(|row| {
+            let Some(owners) = self.owners(row)? else { return Ok(()) };
+            let (name, code) = (row.text(name), row.text(code));
+            let known = tests.entry((name, code)).or_insert_with(|| {
+                // Another LOINC code under a familiar name is another test, such as creatinine in urine.
+                let is_loinc = |code: &str| {
+                    code.split_once('-')
+                        .is_some_and(|(number, check)| number.parse::<u32>().is_ok() && check.len() == 1)
+                };
+                let name = name.filter(|_| !code.is_some_and(is_loinc));
+                code.into_iter().chain(name).find_map(|label| codes.labelled(label))
+            });
+            let Some(test) = known.clone() else {
+                self.intake
+                    .leave(&owners, codes::UNKNOWN, self.place(row), || name.or(code).unwrap_or_default().into());
+                return Ok(());
+            };
+            let top = row.text(limit).or_else(|| upper_end(row.text(range)?)).filter(|_| *test.usual() == LDH);
+            let mut observation = self.observation(row, test, value, row.text(unit))?;
+            if let Some(Ok(Value::Quantity(top))) =
+                top.map(|top| Value::written(top, [None, None], |digits| row.number_in(digits)))
+            {
+                observation.details = Some(Box::new(Details { upper_limit: Some(top), ..Details::default() }));
             }
-            _ => Ok(()),
-        }
-    })
-}
-
-fn read_wide(table: &Table, clock: &Clock, series: &mut Series) -> Result<()> {
-    let mut tests: Vec<(usize, &Test, Option<&str>, Option<usize>)> = Vec::new();
-    for (column, key) in table.keys().iter().enumerate() {
-        let is_bookkeeping =
-            key.is_empty() || key.ends_with("_unit") || TIME.contains(&key.as_str()) || PATIENT.contains(&key.as_str());
-        match split_label(table.header(column)) {
-            Some((test, unit)) => tests.push((column, test, unit, table.column(&[&format!("{key}_unit")])?)),
-            None if is_bookkeeping => {}
-            None => series.drop("not a test that we use", table.header(column)),
-        }
-    }
-    table.each_row(|row| {
-        tests.iter().try_for_each(|&(column, test, unit, unit_column)| {
-            add(series, row, clock, column, || test.in_unit(row.text(unit_column).or(unit)))
+            self.intake.take(&owners, observation);
+            Ok(())
         })
-    })
+    }
+
+    fn wide(&mut self, table: &Table, codes: &Codes) -> Result<()> {
+        let bookkeeping = [self.patient, self.date, self.time_of_day, self.status, self.specimen];
+        let places: HashMap<&str, usize> = table.keys().iter().map(String::as_str).zip(0..).collect();
+        let unit_column =
+            |key: &str| ["unit", "units"].iter().find_map(|word| places.get(&*format!("{key}_{word}")).copied());
+        let mut columns = Vec::new();
+        for (column, key) in table.keys().iter().enumerate() {
+            let is_unit = key.ends_with("_unit") || key.ends_with("_units");
+            if !(key.is_empty() || is_unit || bookkeeping.contains(&Some(column))) {
+                columns.push((column, codes.labelled(table.header(column)), unit_column(key)));
+            }
+        }
+        table.each_row(|row| {
+            let Some(owners) = self.owners(row)? else { return Ok(()) };
+            for (column, test, unit) in columns.iter().filter(|(column, ..)| row.text(*column).is_some()) {
+                match test.clone() {
+                    Some(test) => self.intake.take(&owners, self.observation(row, test, *column, row.text(*unit))?),
+                    None => {
+                        self.intake.leave(&owners, codes::UNKNOWN, self.place(row), || table.header(*column).into())
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
 }
 
-pub fn read(table: &Table, file_date: Option<NaiveDate>, series: &mut Series) -> Result<()> {
-    let patient = table.column(&PATIENT)?;
-    table.each_row(|row| row.text(patient).map_or(Ok(()), |id| series.belongs_to(id)))?;
-    let column = table.column(&TIME)?;
-    let time_of_day = table.column(&["time", "collection_time"])?.filter(|&other| Some(other) != column);
-    let clock = Clock { column, time_of_day, file_date };
-    if is_long(table.keys()) { read_long(table, &clock, series) } else { read_wide(table, &clock, series) }
+/// `id` is a patient's, unless it numbers the results of a long table.
+fn patient_column(table: &Table) -> Result<Option<usize>> {
+    let numbers_rows = |column: usize| {
+        let mut seen = HashSet::new();
+        is_long(table.keys()) && table.rows().all(|row| seen.insert(row.raw(column)))
+    };
+    Ok(table.column(&PATIENT)?.or(table.column(&["id"])?.filter(|&column| !numbers_rows(column))))
+}
+
+pub fn read(text: Text, file: usize, codes: &Codes, intake: &mut Intake<Test>) -> Result<()> {
+    let is_header = |keys: &[String]| {
+        let tests = keys.iter().filter(|key| codes.is_known_key(key)).take(2).count();
+        is_long(keys) || tests == 2 || (tests == 1 && has_any(keys, &TIME))
+    };
+    let table = Opened::new(text, EXPECTED, is_header)?.whole()?;
+    let (patient, date) = (patient_column(&table)?, table.column(&TIME)?);
+    let mut reader = Reader {
+        everyone: patient.is_none().then(|| intake.everyone()),
+        intake,
+        file,
+        patient,
+        date,
+        time_of_day: table.column(&["collection_time", "time"])?.filter(|&other| Some(other) != date),
+        status: table.column(&STATUS)?,
+        specimen: table.column(&SPECIMEN)?,
+    };
+    if is_long(table.keys()) { reader.long(&table, codes) } else { reader.wide(&table, codes) }
 }

@@ -18,7 +18,8 @@ mod view;
 
 use immunofuse_domain::catalogue::{ANNOTATION_LAYERS, HE_TILES, STAIN_VECTORS};
 use immunofuse_domain::{
-    Block, BlockRow, CaseFile, Extractor, FileKind, Recipe, Result, RowKey, Service, Tensor, Warning, refuse,
+    Block, BlockRow, CaseFile, Extractor, FileKind, Inspection, Recipe, Result, RowKey, Service, Tensor, Warning,
+    refuse,
 };
 
 use he::Tiling;
@@ -152,13 +153,14 @@ impl Extractor for Pathology {
         2
     }
 
-    fn inspect(&self, file: &CaseFile) -> Result<String> {
+    fn inspect(&self, file: &CaseFile) -> Result<Inspection> {
         if is_mask(file) {
             return file
-                .read(|path| regions::describe(path, file.facts.layers.as_deref(), file.kind == FileKind::HeMask));
+                .read(|path| regions::describe(path, file.facts.layers.as_deref(), file.kind == FileKind::HeMask))
+                .map(Inspection::from);
         }
         let Slide { size: [width, height], mpp, .. } = open_slide(file)?;
-        Ok(format!("a slide of {width} x {height} pixels of {mpp} um"))
+        Ok(format!("a slide of {width} x {height} pixels of {mpp} um").into())
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {

@@ -18,7 +18,7 @@ mod volume;
 
 pub use recipe::recipe;
 
-use immunofuse_domain::{Block, CaseFile, Extractor, FileKind, Recipe, Result, refuse};
+use immunofuse_domain::{Block, CaseFile, Extractor, FileKind, Inspection, Recipe, Result, refuse};
 
 use formats::Contents;
 use recipe::Steps;
@@ -58,8 +58,8 @@ impl Extractor for Radiology {
         2
     }
 
-    fn inspect(&self, file: &CaseFile) -> Result<String> {
-        if file.kind == FileKind::CtMask { inspect_mask(file) } else { inspect_scan(file) }
+    fn inspect(&self, file: &CaseFile) -> Result<Inspection> {
+        (if file.kind == FileKind::CtMask { inspect_mask(file) } else { inspect_scan(file) }).map(Inspection::from)
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {

@@ -1,8 +1,8 @@
-use chrono::NaiveDateTime;
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Recipe, Result, Site, refuse};
+use crate::{Moment, Recipe, Result, Site, refuse};
 
 /// Something that the reader of a result should know. `code` is stable; `message` is for people.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -48,14 +48,31 @@ pub enum RowKey {
     Layer {
         name: String,
     },
-    /// `id` is empty when the files name no sample.
-    Sample {
-        id: String,
-        panel: Option<String>,
-    },
+    Sample(SampleKey),
+    /// `None` holds the findings that have no date.
     Visit {
-        time: NaiveDateTime,
+        time: Option<Moment>,
     },
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SampleKey {
+    /// Empty when the files name no sample.
+    pub id: String,
+    /// Where the files date their findings, a sample has a row for each date, with what was known by then.
+    pub date: Option<NaiveDate>,
+    /// The panel or assay behind TMB.
+    pub panel: Option<String>,
+    pub tmb_rule: Option<String>,
+    /// A line for each driver.
+    pub evidence: Vec<String>,
+}
+
+impl SampleKey {
+    /// Whether an id says only that this is the tumour, as variant callers' default does.
+    pub fn is_placeholder(id: &str) -> bool {
+        ["", "tumor", "tumour"].iter().any(|word| id.eq_ignore_ascii_case(word))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -106,22 +123,22 @@ impl Block {
         self.rows.get(row)?.values[column]
     }
 
-    /// One patient's row in a genomics block, whose rows are in order of id. Which is the tumour is never guessed.
-    pub fn sample_row(&self, wanted: Option<&str>) -> Result<&BlockRow> {
+    /// One patient's rows in a genomics block, which is in order of id and date. Which is the tumour is never guessed.
+    pub fn sample_rows(&self, wanted: Option<&str>) -> Result<&[BlockRow]> {
         fn id(row: &BlockRow) -> &str {
-            if let RowKey::Sample { id, .. } = &row.key { id } else { "" }
+            if let RowKey::Sample(sample) = &row.key { &sample.id } else { "" }
         }
-        match (&self.rows[..], wanted) {
-            ([only], _) if wanted.is_none() || id(only).is_empty() => Ok(only),
-            (rows, None) => {
-                refuse!("the genomics files hold {} samples; name this patient's in tumour_sample", rows.len())
-            }
-            (rows, Some(wanted)) => match rows.binary_search_by_key(&wanted, id) {
-                Ok(row) => Ok(&rows[row]),
-                Err(_) => refuse!(
-                    "sample '{wanted}' is not in the genomics files; if it has no mutations, add a panel_matrix"
-                ),
-            },
+        let only = self.rows.first().map(id).filter(|&first| self.rows.last().map(id) == Some(first));
+        if only.is_some_and(|only| wanted.is_none() || SampleKey::is_placeholder(only)) {
+            return Ok(&self.rows);
+        }
+        let Some(wanted) = wanted else {
+            refuse!("the genomics files hold {} samples; name this patient's in tumour_sample", self.rows.len())
+        };
+        let rest = &self.rows[self.rows.partition_point(|row| id(row) < wanted)..];
+        match &rest[..rest.partition_point(|row| id(row) == wanted)] {
+            [] => refuse!("sample '{wanted}' is not in the genomics files; if it has no mutations, add a panel_matrix"),
+            rows => Ok(rows),
         }
     }
 }

@@ -11,6 +11,7 @@ const SPELLINGS: [(&str, &[&str]); 16] = [
             "lusc",
             "lung_adenocarcinoma",
             "lung_squamous_cell_carcinoma",
+            "large_cell_lung_carcinoma",
         ],
     ),
     ("SCLC", &["small_cell_lung_cancer", "small_cell_lung_carcinoma"]),

@@ -55,8 +55,9 @@ pub fn driver_column(gene: &str) -> String {
     format!("{}_driver", gene.to_ascii_lowercase())
 }
 
-/// One spelling for `MSK-IMPACT468` and `impact 468`.
+/// One spelling for `MSK-IMPACT468`, `impact 468` and `IMPACT468@msk`.
 pub fn panel_key(name: &str) -> String {
+    let name = name.split_once('@').map_or(name, |(name, _)| name);
     table::key(name).replace('_', "").to_uppercase().trim_start_matches("MSK").to_owned()
 }
 

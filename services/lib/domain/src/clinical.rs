@@ -31,10 +31,8 @@ fn rule(name: &str) -> Rule {
     match name {
         "age" => Rule::Range { low: 0.0, high: 120.0, unit: " years" },
         "pack_years" => Rule::Range { low: 0.0, high: 400.0, unit: "" },
-        "tmb" => Rule::Range { low: 0.0, high: 2_000.0, unit: " mutations per Mb" },
         "nlr" | "dnlr" => Rule::Range { low: 0.0, high: 1_000.0, unit: "" },
-        // ECOG 5 is dead.
-        "ecog" => Rule::Whole { low: 0.0, high: 4.0 },
+        "ecog" => Rule::Whole { low: analyte::ECOG.possible.0, high: analyte::ECOG.possible.1 },
         "therapy_line" => Rule::Whole { low: 1.0, high: 20.0 },
         "pdl1_tps" | "pdl1_tps_clinical" => Rule::TumourProportion,
         "prior_systemic_therapy" => Rule::Flag,
@@ -50,6 +48,7 @@ impl Rule {
         let number = |text: &str| table::number_with(text, decimals).map(Value::Number);
         let flag = || table::parse_flag(text).map(|flag| Value::Number(f64::from(flag)));
         match self {
+            Self::Lab(analyte) if analyte.unit == "%" => number(text.trim_end_matches('%')),
             Self::Range { .. } | Self::Whole { .. } | Self::Lab(_) => number(text),
             Self::TumourProportion => match text.trim_end_matches('%').trim() {
                 // Pathologists report a negative stain as "<1%".
@@ -58,7 +57,10 @@ impl Rule {
             },
             Self::Flag => flag(),
             Self::Sex | Self::Word => Ok(Value::Text(text.to_owned())),
-            Self::Unknown => Ok(number(text).or_else(|_| flag()).unwrap_or_else(|_| Value::Text(text.to_owned()))),
+            Self::Unknown => {
+                let read = number(text.strip_suffix('%').unwrap_or(text)).or_else(|_| flag());
+                Ok(read.unwrap_or_else(|_| Value::Text(text.to_owned())))
+            }
         }
     }
 
@@ -102,6 +104,11 @@ impl Clinical {
             "hemoglobin_g_dl" => analyte::HAEMOGLOBIN.column.to_owned(),
             _ => key,
         }
+    }
+
+    /// Refuses a number that a fact of this name cannot be.
+    pub fn check_number(name: &str, number: f64) -> Result<()> {
+        rule(name).check(Value::Number(number)).map(drop)
     }
 
     /// Adds a fact as a caller typed it. Text that means "missing" adds nothing.

@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, CaseFile, Error, Result, Tensor, refuse};
+use crate::{Block, CaseFile, Error, Inspection, Result, Tensor, refuse};
 
 /// The four feature services.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -95,10 +96,15 @@ pub trait Extractor: Send + Sync {
     /// Raised whenever the same input would give another block, which retires cached blocks.
     fn revision(&self) -> u32;
 
-    /// Checks that one file is readable and of the kind claimed, and says in a line what it holds.
-    fn inspect(&self, file: &CaseFile) -> Result<String>;
+    /// Checks that one file is readable and of the kind claimed, and says what it holds.
+    fn inspect(&self, file: &CaseFile) -> Result<Inspection>;
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block>;
+
+    /// A block for each case of a cohort whose files are the same but for `patient` or `tumour_sample`.
+    fn extract_shared(&self, recipe: &Recipe, cases: &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> {
+        cases.iter().map(|files| self.extract(recipe, files).map(Arc::new)).collect()
+    }
 
     /// Gives a recipe's rows to `sink` one at a time, with their pixels. It stops at the sink's first error.
     fn stream(&self, recipe: &Recipe, _files: &[CaseFile], _sink: &mut dyn FnMut(Tensor) -> Result<()>) -> Result<()> {

@@ -2,13 +2,13 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::table::{self, Table};
-use crate::{Error, LesionSites, Result, Service, checked_text, refuse};
+use crate::{Error, LesionSites, Result, Service, SiteMap, checked_text, refuse, table};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -143,10 +143,16 @@ pub struct FileFacts {
     /// The scan or slide that a mask was drawn on: its `path` in a files table, its `id` over HTTP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub belongs_to: Option<String>,
+    /// Which patient of a lab or FHIR file that holds many is meant. A patient's several ids are separated by `;`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patient: Option<String>,
+    /// The site's local codes and time zone: a path in a table, a name over HTTP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site_map: Option<String>,
 }
 
 impl FileFacts {
-    pub const NAMES: [&str; 10] = [
+    pub const NAMES: [&str; 12] = [
         "date",
         "mpp",
         "panel",
@@ -157,6 +163,8 @@ impl FileFacts {
         "layers",
         "origin",
         "belongs_to",
+        "patient",
+        "site_map",
     ];
     /// From 100x to an image of 0.5x.
     pub const POSSIBLE_MPP: RangeInclusive<f64> = 0.1..=20.0;
@@ -181,6 +189,8 @@ impl FileFacts {
             "layers" => word().map(|layers| self.layers = layers),
             "origin" => text.parse().map(|origin| self.origin = Some(origin)),
             "belongs_to" => word().map(|owner| self.belongs_to = owner),
+            "patient" => word().map(|patient| self.patient = patient),
+            "site_map" => word().map(|map| self.site_map = map),
             _ => Err(Error::invalid(format!("not a fact about a file; use {}", Self::NAMES.join(", ")))),
         }
         .map_err(|error| error.at(name))
@@ -197,26 +207,19 @@ pub struct CaseFile {
     /// The SHA-256 of a stored file.
     pub digest: Option<String>,
     pub facts: FileFacts,
+    /// What `facts.site_map` names.
+    pub site: Option<Arc<SiteMap>>,
 }
 
 impl CaseFile {
     pub fn local(kind: FileKind, path: &Path) -> Self {
-        Self { kind, name: path.display().to_string(), path: path.into(), digest: None, facts: FileFacts::default() }
+        let name = path.display().to_string();
+        Self { kind, name, path: path.into(), digest: None, facts: FileFacts::default(), site: None }
     }
 
     /// Runs a reader on the file and names the file in its error.
     pub fn read<T>(&self, reader: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
         reader(&self.path).map_err(|error| error.at(self))
-    }
-
-    /// Like [`read`](Self::read) for a table; see [`Table::read`].
-    pub fn read_table<T>(
-        &self,
-        expected: &str,
-        is_header: impl Fn(&[String]) -> bool,
-        reader: impl FnOnce(&Table) -> Result<T>,
-    ) -> Result<T> {
-        self.read(|path| reader(&Table::read(path, expected, is_header)?))
     }
 }
 

@@ -35,6 +35,8 @@ impl Outcome {
             Some("cr" | "pr" | "cr_pr" | "complete_response" | "partial_response") => (true, true),
             Some("sd" | "stable_disease") => (false, true),
             Some("pd" | "pod" | "progressive_disease") => (false, false),
+            // As in `POD/brain`.
+            Some(detailed) if detailed.starts_with("pod_") => (false, false),
             None | Some("ne" | "not_evaluable") => {
                 return match (self, responder) {
                     (Self::DiseaseControl, Some(false)) => {

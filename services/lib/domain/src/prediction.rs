@@ -43,6 +43,8 @@ pub struct Prediction {
     pub modalities: Vec<ModalityReport>,
     /// The values that the model read, whether stated or computed from files.
     pub inputs: BTreeMap<String, f64>,
+    /// How TMB was reached, and the finding behind each driver flag.
+    pub evidence: Vec<String>,
     /// Facts and files of the case that played no part in the score.
     pub unused: Vec<String>,
     pub warnings: Vec<Warning>,

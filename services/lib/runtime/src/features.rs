@@ -54,7 +54,7 @@ impl FeatureService {
     async fn inspect(&self, file: FileRef) -> Result<Inspection> {
         let (mut files, extractor) = ([file.try_into()?], Arc::clone(&self.extractor));
         self.localise(&mut files)?;
-        Ok(Inspection { summary: self.compute.run(move || extractor.inspect(&files[0])).await? })
+        self.compute.run(move || extractor.inspect(&files[0])).await.map(Into::into)
     }
 
     async fn extract(&self, request: ExtractRequest) -> Result<Block> {

@@ -1,7 +1,10 @@
-use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::format::{Parsed, StrftimeItems};
+use chrono::{Datelike, NaiveDate, NaiveDateTime};
 
-use crate::{Result, refuse};
+use crate::{Moment, Result, refuse};
 
+/// This also turns away two-digit years, which leave the order of all three parts open.
+const YEARS: std::ops::Range<i32> = 1900..2200;
 /// Spellings that can mean only one day. With dots the day comes first wherever that spelling is used.
 const UNAMBIGUOUS: [&str; 10] = [
     "%Y-%m-%d",
@@ -17,19 +20,23 @@ const UNAMBIGUOUS: [&str; 10] = [
 ];
 const DAY_FIRST: [&str; 2] = ["%d/%m/%Y", "%d-%m-%Y"];
 const MONTH_FIRST: [&str; 2] = ["%m/%d/%Y", "%m-%d-%Y"];
-/// An offset is read and set aside: days are counted on the clock of the place where the sample was taken.
-const TIMES: [&str; 6] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z"];
+const TIMES: [&str; 7] =
+    ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z", "%H:%M:%S%.f %#z"];
 
-fn in_any(text: &str, formats: &[&str]) -> Option<NaiveDateTime> {
+fn at_time(date: NaiveDate, text: &str, format: &str) -> Option<Moment> {
+    let mut parsed = Parsed::new();
+    chrono::format::parse(&mut parsed, text, StrftimeItems::new(format)).ok()?;
+    Some(Moment { local: date.and_time(parsed.to_naive_time().ok()?), offset: parsed.to_fixed_offset().ok() })
+}
+
+fn in_any(text: &str, formats: &[&str]) -> Option<Moment> {
     formats.iter().find_map(|format| {
         let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
-        let rest = rest.trim_start_matches(['T', 't', ' ', ',']);
-        let time = match rest {
-            "" => NaiveTime::MIN,
-            _ => TIMES.iter().find_map(|format| NaiveTime::parse_from_str(rest, format).ok())?,
-        };
-        // This also turns away two-digit years, which leave the order of all three parts open.
-        (1900..2200).contains(&date.year()).then(|| date.and_time(time))
+        let date = Some(date).filter(|date| YEARS.contains(&date.year()))?;
+        match rest.trim_start_matches(['T', 't', ' ', ',']) {
+            "" => Some(date.into()),
+            time => TIMES.iter().find_map(|format| at_time(date, time, format)),
+        }
     })
 }
 
@@ -44,9 +51,10 @@ pub fn day_first<'a>(column: impl Iterator<Item = &'a str>) -> Option<bool> {
     shown.all(|other| other == first).then_some(first)
 }
 
-pub fn time_with(text: &str, day_first: &dyn Fn() -> Option<bool>) -> Result<NaiveDateTime> {
+pub fn time_with(text: &str, day_first: &dyn Fn() -> Option<bool>) -> Result<Moment> {
     let text = text.trim();
-    if let Some(time) = in_any(text, &UNAMBIGUOUS) {
+    let iso = text.parse().ok().filter(|moment: &Moment| YEARS.contains(&moment.local.year()));
+    if let Some(time) = iso.or_else(|| in_any(text, &UNAMBIGUOUS)) {
         return Ok(time);
     }
     match (in_any(text, &DAY_FIRST), in_any(text, &MONTH_FIRST)) {
@@ -64,8 +72,13 @@ pub fn time_with(text: &str, day_first: &dyn Fn() -> Option<bool>) -> Result<Nai
 }
 
 /// A date that stands alone, with no column to show its order.
-pub fn parse_time(text: &str) -> Result<NaiveDateTime> {
+pub fn parse_moment(text: &str) -> Result<Moment> {
     time_with(text, &|| None)
+}
+
+/// The same, on its own clock.
+pub fn parse_time(text: &str) -> Result<NaiveDateTime> {
+    parse_moment(text).map(|moment| moment.local)
 }
 
 #[cfg(test)]

@@ -1,69 +1,70 @@
 use csv::{Reader, ReaderBuilder, StringRecord};
+use memchr::{memchr, memchr_iter};
 
 use super::MAX_ROWS_ABOVE_HEADER;
 use super::grid::{Grid, IsHeader};
+use crate::text::{BLOCK_BYTES, Lines, Text};
 use crate::{Error, Result, refuse};
 
 const SEPARATORS: [u8; 4] = *b"|;,\t";
-/// Room for a copy-number header with a hundred thousand samples.
-const HEADER_SEARCH_BYTES: usize = 4 << 20;
 
 fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
     ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
 }
 
-/// The separator that splits the header into the most columns, and the header's place among the records.
-fn find_header(text: &str, is_header: IsHeader) -> Option<(u8, usize)> {
-    let start = &text[..text.floor_char_boundary(HEADER_SEARCH_BYTES)];
-    let candidates = SEPARATORS.into_iter().filter_map(|separator| {
-        let records = reader(start, separator).into_records().map_while(|record| record.ok());
+/// The header as one separator splits it, and the byte after it.
+fn header_by(start: &str, separator: u8, is_header: IsHeader) -> Option<(StringRecord, usize)> {
+    let (mut records, mut record) = (reader(start, separator), StringRecord::new());
+    for _ in 0..MAX_ROWS_ABOVE_HEADER {
+        records.read_record(&mut record).ok().filter(|&more| more)?;
         // cBioPortal's clinical files repeat their column labels on `#` lines above the header.
-        let mut uncommented = records
-            .take(MAX_ROWS_ABOVE_HEADER)
-            .enumerate()
-            .filter(|(_, record)| !record[0].starts_with('#') || record[0].trim() == "#");
-        let (place, header) = uncommented.find(|(_, record)| is_header(&mut record.iter()))?;
-        Some((header.len(), separator, place))
-    });
-    candidates.max_by_key(|(columns, ..)| *columns).map(|(_, separator, place)| (separator, place))
+        if (!record[0].starts_with('#') || record[0].trim() == "#") && is_header(&mut record.iter()) {
+            return Some((record, records.position().byte() as usize));
+        }
+    }
+    None
 }
 
-pub fn read(bytes: &[u8], is_header: IsHeader) -> Result<Grid> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if text.contains('\0') {
-        refuse!("is not a table: it holds binary data");
+/// Reads past the header, and gives the separator that splits it into the most columns.
+pub fn find_header(text: &mut Text, is_header: IsHeader) -> Result<(Grid, u8)> {
+    // The second has room for a copy-number header with a hundred thousand samples.
+    for bytes in [BLOCK_BYTES, 4 << 20] {
+        let start = text.peek(bytes)?.text;
+        let found = SEPARATORS.into_iter().filter_map(|mark| Some((header_by(start, mark, is_header)?, mark)));
+        if let Some(((header, end), separator)) = found.max_by_key(|((header, _), _)| header.len()) {
+            let end = end + usize::from(start[end..].starts_with('\n'));
+            text.consume(end);
+            return Ok((Grid::under(header.iter()), separator));
+        }
     }
-    if malformed {
-        let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).unwrap_or(0) + 1;
-        refuse!("line {line} is not UTF-8 text; save the file as \"CSV UTF-8\" or xlsx");
-    }
-    let Some((separator, place)) = find_header(&text, is_header) else { refuse!("has no header row that we know") };
+    refuse!("has no header row that we know")
+}
 
-    let (mut records, mut record, mut grid) = (reader(&text, separator), StringRecord::new(), Grid::default());
-    let (mut width, mut short_rows, mut last_short, mut line, mut counted) = (0, 0, None, 1, 0);
-    for index in 0.. {
-        let start = records.position().byte() as usize;
-        if !records.read_record(&mut record).map_err(Error::invalid)? {
-            break;
-        }
+/// Adds a block's rows, and says how many bytes they took: a quoted cell may run on into the next block.
+pub fn push_block(grid: &mut Grid, lines: &Lines, separator: u8) -> Result<usize> {
+    let text = lines.text;
+    if memchr(b'"', text.as_bytes()).is_none() {
+        return grid.push_unquoted(lines, separator).map(|()| text.len());
+    }
+    let (mut records, mut record, mut line, mut counted) =
+        (reader(text, separator), StringRecord::new(), lines.first, 0);
+    loop {
         // The reader's own line count is off after CRLF and blank lines.
-        let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
-        line += text.as_bytes()[counted..start].iter().filter(|&&byte| byte == b'\n').count() as u64;
+        let start = text.len() - text[records.position().byte() as usize..].trim_start_matches(['\r', '\n']).len();
+        line += memchr_iter(lines.newline, &text.as_bytes()[counted..start]).count() as u64;
         counted = start;
-        if index < place || !grid.push(line, record.iter())? {
-            continue;
+        if !records.read_record(&mut record).map_err(Error::invalid)? {
+            return Ok(text.len());
         }
-        if index == place {
-            width = record.len() - record.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
-        } else if record.len() < width {
-            (short_rows, last_short) = (short_rows + 1, Some(grid.len() - 1));
-        }
-        let swallowed_rows = |cell: &str| cell.contains('\n') && cell.matches(separator as char).count() + 1 >= width;
-        if record.as_slice().contains('\n') && record.iter().any(swallowed_rows) {
+        let newline = char::from(lines.newline);
+        let swallowed_rows =
+            |cell: &str| cell.contains(newline) && cell.matches(char::from(separator)).count() + 1 >= grid.width;
+        if record.as_slice().contains(newline) && record.iter().any(swallowed_rows) {
             refuse!("line {line} opens a quotation mark that is not closed");
         }
+        if !lines.is_last && records.position().byte() as usize == text.len() {
+            return Ok(start);
+        }
+        grid.push(line, record.iter())?;
     }
-    // Some programs drop the empty cells that end a row, but then from many rows. One short row is damage.
-    grid.cut_short = last_short.filter(|_| short_rows == 1);
-    Ok(grid)
 }

@@ -2,8 +2,9 @@ use std::io::{self, Cursor, Read};
 
 use calamine::{DataRef, DataType, Reader, Style, Xlsx};
 
+use super::MAX_ROWS_ABOVE_HEADER;
 use super::grid::{Grid, IsHeader};
-use super::{MAX_ROWS_ABOVE_HEADER, MAX_TABLE_BYTES};
+use crate::text::MAX_HELD_BYTES;
 use crate::{Error, Result, refuse};
 
 const MAX_COLUMNS: usize = 16_384;
@@ -15,12 +16,12 @@ fn unreadable(error: impl std::fmt::Display) -> Error {
 /// calamine loads the shared strings whole, so the unpacked size is measured first.
 fn check_unpacked_size(bytes: &[u8]) -> Result<()> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(unreadable)?;
-    let mut room = MAX_TABLE_BYTES;
+    let mut room = MAX_HELD_BYTES;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(unreadable)?.take(room);
         room -= io::copy(&mut entry, &mut io::sink()).map_err(unreadable)?;
         if room == 0 {
-            refuse!("unpacks to more than the limit of {} GiB for a table", MAX_TABLE_BYTES >> 30);
+            refuse!("unpacks to more than the limit of {} GiB for a table", MAX_HELD_BYTES >> 30);
         }
     }
     Ok(())
@@ -43,18 +44,25 @@ fn cell_text(cell: &DataRef, style: Option<&Style>) -> String {
 }
 
 /// Streams the cells, because one stray cell far from the table would make a dense range enormous.
-fn read_sheet(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, is_header: IsHeader) -> Result<Grid> {
+fn read_sheet(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, is_header: IsHeader) -> Result<Option<Grid>> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
-    let (mut grid, mut row, mut row_index) = (Grid::default(), Vec::<String>::new(), 0);
+    let (mut grid, mut row, mut row_index) = (None::<Grid>, Vec::<String>::new(), 0);
     loop {
         let cell = cells.next_cell_with_style_id().map_err(unreadable)?;
         if cell.as_ref().is_none_or(|(cell, _)| cell.get_position().0 != row_index) {
-            if grid.len() > 0 || is_header(&mut row.iter().map(String::as_str)) {
-                grid.push(u64::from(row_index) + 1, row.iter().map(String::as_str))?;
+            let mut texts = row.iter().map(String::as_str);
+            match &mut grid {
+                // A sheet does not store the empty cells that end a row, so no row of it is short.
+                Some(grid) if !row.is_empty() => {
+                    let padding = std::iter::repeat_n("", grid.width.saturating_sub(row.len()));
+                    grid.push(u64::from(row_index) + 1, texts.chain(padding))?;
+                }
+                None if is_header(&mut texts) => grid = Some(Grid::under(row.iter().map(String::as_str))),
+                _ => {}
             }
             row.clear();
         }
-        let Some((cell, style)) = cell.filter(|_| grid.len() > 0 || (row_index as usize) < MAX_ROWS_ABOVE_HEADER)
+        let Some((cell, style)) = cell.filter(|_| grid.is_some() || (row_index as usize) < MAX_ROWS_ABOVE_HEADER)
         else {
             return Ok(grid);
         };
@@ -73,9 +81,8 @@ pub fn read(bytes: &[u8], is_header: IsHeader) -> Result<Grid> {
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
     let mut found: Option<(String, Grid)> = None;
     for sheet in sheets.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
-        let grid = read_sheet(&mut workbook, &sheet, is_header)?;
+        let Some(grid) = read_sheet(&mut workbook, &sheet, is_header)? else { continue };
         match &found {
-            _ if grid.len() == 0 => {}
             Some((first, _)) => refuse!("sheets '{first}' and '{sheet}' could both be the table; keep one"),
             None => found = Some((sheet, grid)),
         }

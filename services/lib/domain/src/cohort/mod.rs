@@ -1,10 +1,17 @@
-//! A cohort table, and its optional table of files, as cases.
+//! A cohort table or study folder, and its optional table of files, as cases.
+
+mod study;
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use study::case_list;
 
 use crate::table::{self, Row, Table};
-use crate::{Case, CaseFile, Clinical, Error, FileFacts, FileKind, Recorded, Result, canonical_cancer_type, refuse};
+use crate::{
+    Case, CaseFile, Clinical, Error, FileFacts, FileKind, Recorded, Result, SiteMap, canonical_cancer_type, refuse,
+};
 
 /// In order of preference.
 const ID_COLUMNS: [&str; 3] = ["case_id", "patient_id", "sample_id"];
@@ -48,16 +55,20 @@ fn renamed(keys: &[String], renames: &[Rename]) -> Vec<String> {
     keys.iter().map(name).collect()
 }
 
-fn beside(table: &Path, kind: FileKind, written: &str) -> CaseFile {
+fn located(table: &Path, written: &str) -> PathBuf {
     // A table saved on Windows has backslashes in its paths.
-    let path = table.parent().unwrap_or(Path::new("")).join(written.replace('\\', "/"));
-    CaseFile { name: written.to_owned(), ..CaseFile::local(kind, &path) }
+    table.parent().unwrap_or(Path::new("")).join(written.replace('\\', "/"))
 }
 
-fn set_fact(facts: &mut FileFacts, name: &str, row: Row, column: usize) -> Result<()> {
+fn beside(table: &Path, kind: FileKind, written: &str) -> CaseFile {
+    CaseFile { name: written.to_owned(), ..CaseFile::local(kind, &located(table, written)) }
+}
+
+fn set_fact(table: &Path, facts: &mut FileFacts, name: &str, row: Row, column: usize) -> Result<()> {
     let settled = match name {
-        "date" => row.time(column)?.map(|time| time.to_string()),
+        "date" => row.time(column)?.map(|time| time.date().to_string()),
         "mpp" | "panel_mb" => row.number(column)?.map(|number| number.to_string()),
+        "site_map" => row.text(column).map(|written| located(table, written).display().to_string()),
         _ => row.text(column).map(str::to_owned),
     };
     settled.map_or(Ok(()), |text| facts.set(name, &text))
@@ -74,8 +85,8 @@ fn read_case(path: &Path, table: &Table, names: &[String], row: Row) -> Result<C
             "index_date" => case.index_date = row.time(column)?.map(|time| time.date()),
             "cancer_type" => case.cancer_type = Some(canonical_cancer_type(text)?),
             "test_case" => case.test_case = table::parse_flag(text).map_err(|error| error.at(name))?,
-            "mpp" | "panel_mb" | "tumour_sample" | "series" | "lesion_sites" | "layers" => {
-                set_fact(&mut facts, name, row, column)?
+            "mpp" | "panel_mb" | "tumour_sample" | "series" | "lesion_sites" | "layers" | "patient" | "site_map" => {
+                set_fact(path, &mut facts, name, row, column)?
             }
             name => match FileKind::named(name) {
                 Some(kind) => case.files.push(beside(path, kind, text)),
@@ -101,18 +112,33 @@ fn refuse_fractional_tps(table: &Table, names: &[String], members: &mut [Member]
 }
 
 fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
-    let has_id = |keys: &[String]| renamed(keys, renames).iter().any(|name| ID_COLUMNS.contains(&name.as_str()));
-    let table = Table::read(path, "a case_id or patient_id column (name yours with --map case_id=COLUMN)", has_id)?;
+    if !path.is_dir() {
+        let has_id = |keys: &[String]| renamed(keys, renames).iter().any(|name| ID_COLUMNS.contains(&name.as_str()));
+        let table = Table::read(path, "a case_id or patient_id column (name yours with --map case_id=COLUMN)", has_id)?;
+        return members_of(path, &table, renames, renamed(table.keys(), renames), &ID_COLUMNS);
+    }
+    let table = study::read(path)?;
+    let mut names = renamed(table.keys(), renames);
+    for (ours, theirs) in study::USUAL_NAMES {
+        if !names.iter().any(|name| name == ours) {
+            names.iter_mut().filter(|name| *name == theirs).for_each(|name| *name = ours.to_owned());
+        }
+    }
+    names.iter_mut().filter(|name| study::is_outcome(name)).for_each(String::clear);
+    members_of(&path.join(study::SAMPLES), &table, renames, names, &["case_id", "sample_id"])
+}
+
+/// `names` are ours for the table's columns, and the first of `ids` among them names a case.
+fn members_of(path: &Path, table: &Table, renames: &[Rename], names: Vec<String>, ids: &[&str]) -> Result<Vec<Member>> {
     if let Some(rename) = renames.iter().find(|rename| !table.keys().contains(&rename.theirs)) {
         refuse!("has no column '{}' to read as {}", rename.theirs, rename.ours);
     }
-    let names = renamed(table.keys(), renames);
     let mut seen = HashSet::new();
     if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
         refuse!("has two columns named {name}; keep one");
     }
     let column = |name: &str| names.iter().position(|ours| ours == name);
-    let id = ID_COLUMNS.into_iter().find_map(column).ok_or_else(|| Error::internal("the header has no id"))?;
+    let id = ids.iter().copied().find_map(column).ok_or_else(|| Error::invalid("has no case_id column"))?;
     let [patient, bor, responder] = ["patient_id", "bor", "responder"].map(column);
 
     let mut first_lines = HashMap::new();
@@ -121,7 +147,7 @@ fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
         let case = match *first_lines.entry(case_id.clone()).or_insert(row.line()) {
             _ if case_id.is_empty() => Err(Error::invalid(format!("{} is empty", names[id]))),
             first if first != row.line() => Err(Error::invalid(format!("{} repeats line {first}", names[id]))),
-            _ => read_case(path, &table, &names, row),
+            _ => read_case(path, table, &names, row),
         };
         let text = |column| row.text(column).map(str::to_owned);
         Member {
@@ -136,7 +162,7 @@ fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
     if members.is_empty() {
         refuse!("has a header but no patients");
     }
-    refuse_fractional_tps(&table, &names, &mut members);
+    refuse_fractional_tps(table, &names, &mut members);
     Ok(members)
 }
 
@@ -152,7 +178,7 @@ fn attach_files(path: &Path, members: &mut [Member]) -> Result<()> {
         for (column, name) in table.keys().iter().enumerate() {
             let name = if name == "tumor_sample" { "tumour_sample" } else { name };
             if FileFacts::NAMES.contains(&name) {
-                set_fact(&mut file.facts, name, row, column)?;
+                set_fact(path, &mut file.facts, name, row, column)?;
             }
         }
         Ok(file)
@@ -169,60 +195,46 @@ fn attach_files(path: &Path, members: &mut [Member]) -> Result<()> {
     })
 }
 
-pub fn read(path: &Path, renames: &[Rename], files: Option<&Path>) -> Result<Vec<Member>> {
+/// A file that several patients name may hold them all, so each looks for their own id in it.
+fn name_patients_in_shared_files(members: &mut [Member]) {
+    let mut owners = HashMap::<PathBuf, Option<String>>::new();
+    let may_hold_many = |file: &&mut CaseFile| [FileKind::Labs, FileKind::Mutations].contains(&file.kind);
+    for Member { patient_id, case, .. } in members.iter_mut() {
+        for file in case.iter_mut().flat_map(|case| &mut case.files).filter(may_hold_many) {
+            let owner = owners.entry(file.path.clone()).or_insert_with(|| Some(patient_id.clone()));
+            owner.take_if(|owner| owner != patient_id);
+        }
+    }
+    for Member { patient_id, case, .. } in members {
+        for file in case.iter_mut().flat_map(|case| &mut case.files).filter(may_hold_many) {
+            if owners[&file.path].is_none() {
+                file.facts.patient.get_or_insert_with(|| patient_id.clone());
+            }
+        }
+    }
+}
+
+fn load_site_maps(members: &mut [Member], default: Option<&Path>) -> Result<()> {
+    let mut loaded = HashMap::new();
+    for file in members.iter_mut().flat_map(|member| &mut member.case).flat_map(|case| &mut case.files) {
+        file.facts.site_map = file.facts.site_map.take().or(default.map(|path| path.display().to_string()));
+        if let Some(path) = &file.facts.site_map {
+            let map = loaded.entry(path.clone()).or_insert_with(|| SiteMap::read(Path::new(path)).map(Arc::new));
+            file.site = Some(map.clone()?);
+        }
+    }
+    Ok(())
+}
+
+/// `site_map` serves the files that name none.
+pub fn read(path: &Path, renames: &[Rename], files: Option<&Path>, site_map: Option<&Path>) -> Result<Vec<Member>> {
     let mut members = read_members(path, renames).map_err(|error| error.at(path.display()))?;
     if let Some(files) = files {
         attach_files(files, &mut members).map_err(|error| error.at(files.display()))?;
     }
-    Ok(members)
+    name_patients_in_shared_files(&mut members);
+    load_site_maps(&mut members, site_map).map(|()| members)
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Value;
-
-    fn cohort(patients: &str, renames: &[&str], files: Option<&str>) -> Result<Vec<Member>> {
-        let folder = tempfile::tempdir().unwrap();
-        let save = |name: &str, text: &str| {
-            std::fs::write(folder.path().join(name), text).unwrap();
-            folder.path().join(name)
-        };
-        let renames: Vec<Rename> = renames.iter().map(|rename| rename.parse().unwrap()).collect();
-        read(&save("cohort.csv", patients), &renames, files.map(|files| save("files.csv", files)).as_deref())
-    }
-
-    #[test]
-    fn a_bad_row_spoils_no_other_and_outcomes_are_not_facts() {
-        let members =
-            cohort("patient_id,pdl1_tps,bor,os_months\nA,140,PR,3\nB,60,PD,4\nB,5,PD,4\n", &[], None).unwrap();
-        assert!(members[0].case.as_ref().unwrap_err().message.contains("140 is impossible"));
-        let facts: Vec<_> = members[1].case.as_ref().unwrap().clinical.iter().collect();
-        assert_eq!(facts, [("pdl1_tps", &Value::Number(60.0))]);
-        assert!(members[2].case.as_ref().unwrap_err().message.contains("repeats line 3"));
-    }
-
-    #[test]
-    fn a_renamed_column_displaces_its_namesake() {
-        let members =
-            cohort("MRN,pdl1_tps,Report\nA,,80\nB,10,20\n", &["case_id=MRN", "pdl1_tps=report"], None).unwrap();
-        let tps = |member: &Member| member.case.as_ref().unwrap().clinical.number("pdl1_tps").unwrap();
-        assert_eq!(members.iter().map(tps).collect::<Vec<_>>(), [Some(80.0), Some(20.0)]);
-    }
-
-    #[test]
-    fn percentages_stored_as_fractions_are_not_scored_as_one_percent() {
-        let members = cohort("case_id,pdl1_tps\nA,0.6\nB,1\nC,0\n", &[], None).unwrap();
-        assert_eq!(members.iter().map(|member| member.case.is_ok()).collect::<Vec<_>>(), [false, false, true]);
-    }
-
-    #[test]
-    fn the_files_table_adds_dated_files_to_known_cases_only() {
-        let files = "case_id;kind;path;date;mpp\nA;IHC slide;slides\\a.png;14.03.2024;0,5\n";
-        let members = cohort("case_id\nA\n", &[], Some(files)).unwrap();
-        let file = &members[0].case.as_ref().unwrap().files[0];
-        assert!(file.path.ends_with("slides/a.png"));
-        assert_eq!((file.facts.date.unwrap().to_string().as_str(), file.facts.mpp), ("2024-03-14", Some(0.5)));
-        assert!(cohort("case_id\nB\n", &[], Some(files)).err().unwrap().message.contains("not in the cohort"));
-    }
-}
+mod tests;

@@ -1,0 +1,44 @@
+use super::*;
+use crate::Value;
+
+fn cohort(patients: &str, renames: &[&str], files: Option<&str>) -> Result<Vec<Member>> {
+    let folder = tempfile::tempdir().unwrap();
+    let save = |name: &str, text: &str| {
+        std::fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name)
+    };
+    let renames: Vec<Rename> = renames.iter().map(|rename| rename.parse().unwrap()).collect();
+    read(&save("cohort.csv", patients), &renames, files.map(|files| save("files.csv", files)).as_deref(), None)
+}
+
+#[test]
+fn a_bad_row_spoils_no_other_and_outcomes_are_not_facts() {
+    let members = cohort("patient_id,pdl1_tps,bor,os_months\nA,140,PR,3\nB,60,PD,4\nB,5,PD,4\n", &[], None).unwrap();
+    assert!(members[0].case.as_ref().unwrap_err().message.contains("140 is impossible"));
+    let facts: Vec<_> = members[1].case.as_ref().unwrap().clinical.iter().collect();
+    assert_eq!(facts, [("pdl1_tps", &Value::Number(60.0))]);
+    assert!(members[2].case.as_ref().unwrap_err().message.contains("repeats line 3"));
+}
+
+#[test]
+fn a_renamed_column_displaces_its_namesake() {
+    let members = cohort("MRN,pdl1_tps,Report\nA,,80\nB,10,20\n", &["case_id=MRN", "pdl1_tps=report"], None).unwrap();
+    let tps = |member: &Member| member.case.as_ref().unwrap().clinical.number("pdl1_tps").unwrap();
+    assert_eq!(members.iter().map(tps).collect::<Vec<_>>(), [Some(80.0), Some(20.0)]);
+}
+
+#[test]
+fn percentages_stored_as_fractions_are_not_scored_as_one_percent() {
+    let members = cohort("case_id,pdl1_tps\nA,0.6\nB,1\nC,0\n", &[], None).unwrap();
+    assert_eq!(members.iter().map(|member| member.case.is_ok()).collect::<Vec<_>>(), [false, false, true]);
+}
+
+#[test]
+fn the_files_table_adds_dated_files_to_known_cases_only() {
+    let files = "case_id;kind;path;date;mpp\nA;IHC slide;slides\\a.png;14.03.2024;0,5\n";
+    let members = cohort("case_id\nA\n", &[], Some(files)).unwrap();
+    let file = &members[0].case.as_ref().unwrap().files[0];
+    assert!(file.path.ends_with("slides/a.png"));
+    assert_eq!((file.facts.date.unwrap().to_string().as_str(), file.facts.mpp), ("2024-03-14", Some(0.5)));
+    assert!(cohort("case_id\nB\n", &[], Some(files)).err().unwrap().message.contains("not in the cohort"));
+}

@@ -1,0 +1,68 @@
+use super::{Table, date, is_missing, number_with};
+use crate::{Error, Moment, Result, refuse};
+
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub(super) table: &'a Table,
+    pub(super) index: usize,
+}
+
+impl<'a> Row<'a> {
+    /// The line of the file, or row of the sheet, from 1.
+    #[inline]
+    pub fn line(&self) -> u32 {
+        self.table.grid.line(self.index)
+    }
+
+    pub fn locate(&self, error: Error) -> Error {
+        error.at(format_args!("line {}", self.line()))
+    }
+
+    /// Refuses a row whose cells may have slipped out of their columns.
+    #[inline]
+    pub fn check_width(&self) -> Result<()> {
+        let (grid, width) = (&self.table.grid, self.table.keys.len());
+        if grid.cells(self.index, width).any(|cell| !cell.is_empty()) {
+            refuse!("has more cells than the header's {width}; quote any value that contains the separator");
+        }
+        if self.table.cut_short == Some(self.line()) {
+            let cells = grid.cells(self.index, 0).count();
+            refuse!("has {cells} cells where the other rows have {width}; the file may be truncated");
+        }
+        Ok(())
+    }
+
+    /// A trimmed cell as written.
+    #[inline]
+    pub fn raw(&self, column: usize) -> &'a str {
+        self.table.grid.cells(self.index, column).next().unwrap_or_default()
+    }
+
+    /// A trimmed cell, unless it is missing or the table has no such column.
+    #[inline]
+    pub fn text(&self, column: impl Into<Option<usize>>) -> Option<&'a str> {
+        column.into().map(|column| self.raw(column)).filter(|text| !is_missing(text))
+    }
+
+    pub fn number(&self, column: impl Into<Option<usize>>) -> Result<Option<f64>> {
+        self.parsed(column.into(), |text, _| self.number_in(text))
+    }
+
+    /// Reads part of a cell, such as the 5 of `<5`, with the table's decimal mark.
+    pub fn number_in(&self, text: &str) -> Result<f64> {
+        number_with(text, &|| self.table.decimals())
+    }
+
+    /// A date, with its time of day if it has one. The column's other dates settle whether 03/04 is in March.
+    pub fn time(&self, column: impl Into<Option<usize>>) -> Result<Option<Moment>> {
+        self.parsed(column.into(), |text, column| {
+            let shown = || date::day_first(self.table.rows().map(|row| row.raw(column)));
+            date::time_with(text, &|| *self.table.day_first[column].get_or_init(shown))
+        })
+    }
+
+    fn parsed<T>(&self, column: Option<usize>, parse: impl Fn(&str, usize) -> Result<T>) -> Result<Option<T>> {
+        let (Some(column), Some(text)) = (column, self.text(column)) else { return Ok(None) };
+        parse(text, column).map(Some).map_err(|error| error.at(self.table.header(column)))
+    }
+}
