@@ -22,12 +22,13 @@ fn as_text(text: &str) -> String {
     // One that splits on semicolons or tabs sees a new cell after each.
     let starts_cell = |before: &str| before.trim_end_matches([' ', '"']).ends_with([';', '\t', '\n', '\r']);
     let mut safe = String::from(if is_formula { "'" } else { "" });
-    for c in text.chars() {
-        if ['=', '+', '-', '@'].contains(&c) && starts_cell(&safe) {
-            safe.push('\'');
-        }
-        safe.push(c);
+    let mut copied = 0;
+    for (place, _) in
+        text.bytes().enumerate().filter(|&(place, byte)| b"=+-@".contains(&byte) && starts_cell(&text[..place]))
+    {
+        safe.extend([&text[std::mem::replace(&mut copied, place)..place], "'"]);
     }
+    safe.push_str(&text[copied..]);
     safe
 }
 
@@ -37,7 +38,11 @@ fn cell(value: &Value) -> String {
         Value::String(text) => as_text(text),
         Value::Array(items) => as_text(&items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("; ")),
         // The shortest digits that read back as the same number, with no `.0` on counts and flags.
-        other => other.to_string().trim_end_matches(".0").to_owned(),
+        other => {
+            let mut digits = serde_json::to_string(other).unwrap_or_default();
+            digits.truncate(digits.strip_suffix(".0").unwrap_or(&digits).len());
+            digits
+        }
     }
 }
 

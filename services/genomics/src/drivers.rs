@@ -29,7 +29,7 @@ pub fn own_column(table: &Table) -> Result<Option<usize>> {
 
 /// The laboratory's own verdict. An empty cell leaves it to the rule.
 pub fn stated(row: Row, column: Option<usize>) -> Result<Option<Verdict>> {
-    let text = column.map_or("", |column| row.raw(column));
+    let Some(text) = column.map(|column| row.raw(column)) else { return Ok(None) };
     let is_driver = match table::key(text).as_str() {
         "oncogenic" | "likely_oncogenic" | "predicted_oncogenic" | "resistance" | "putative_driver" | "driver" => true,
         "likely_neutral" | "neutral" | "inconclusive" | "unknown" | "putative_passenger" | "passenger" | "vus" => false,
@@ -48,7 +48,7 @@ pub fn stated(row: Row, column: Option<usize>) -> Result<Option<Verdict>> {
 pub fn of_mutation(gene: Gene, class: Class, protein: Option<&str>, numbering: Numbering) -> Verdict {
     let depends_on_codon = match class {
         Class::Truncating => return Verdict::driver_if(gene.is_suppressor(), "truncates a tumour suppressor"),
-        Class::Missense => hotspots::residues(gene).next().is_some(),
+        Class::Missense => !hotspots::residues(gene).is_empty(),
         Class::InFrame => !hotspots::activating_indels(gene).is_empty(),
         Class::Other => false,
     };
@@ -59,7 +59,7 @@ pub fn of_mutation(gene: Gene, class: Class, protein: Option<&str>, numbering: N
         return Verdict::Undecided("has no readable protein change");
     };
     let is_hit = |first: u32, last: u32| match class {
-        Class::Missense => hotspots::residues(gene).any(|(acid, codon)| {
+        Class::Missense => hotspots::residues(gene).iter().any(|&(acid, codon)| {
             (first..=last).contains(&codon) && (codon != first || change.reference.is_none_or(|given| given == acid))
         }),
         _ => hotspots::activating_indels(gene).iter().any(|codons| first <= *codons.end() && last >= *codons.start()),

@@ -1,11 +1,13 @@
 //! The driver genes, by each name and number that files know them by.
 
+use std::sync::LazyLock;
+
 use immunofuse_domain::catalogue::DRIVER_GENES;
 use immunofuse_domain::table::{self, Row};
 
 /// A place in [`DRIVER_GENES`].
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Gene(usize);
+pub struct Gene(pub usize);
 
 /// Entrez, HGNC and Ensembl, in the order of [`DRIVER_GENES`].
 const IDS: [[&str; 3]; DRIVER_GENES.len()] = [
@@ -37,6 +39,13 @@ pub fn is_date(symbol: &str) -> bool {
     }
 }
 
+/// The same in either letter case.
+#[inline]
+fn start(symbol: &str) -> Option<u32> {
+    let &[first, second, third] = symbol.as_bytes().first_chunk()?;
+    Some(u32::from_le_bytes([first, second, third, 0]) | 0x0020_2020)
+}
+
 impl Gene {
     pub const MET: Self = Self(4);
 
@@ -50,6 +59,13 @@ impl Gene {
 
     #[inline]
     pub fn named(symbol: &str) -> Option<Self> {
+        // Every row of a MAF comes through here, so most are turned away by their first three letters.
+        static STARTS: LazyLock<Vec<u32>> = LazyLock::new(|| {
+            DRIVER_GENES.into_iter().chain(ALIASES.map(|(alias, _)| alias)).filter_map(start).collect()
+        });
+        if !STARTS.contains(&start(symbol)?) {
+            return None;
+        }
         let alias = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(symbol));
         let symbol = alias.map_or(symbol, |(_, usual)| usual);
         DRIVER_GENES.iter().position(|gene| gene.eq_ignore_ascii_case(symbol)).map(Self)

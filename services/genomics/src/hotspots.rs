@@ -1,13 +1,14 @@
 //! Where in each gene a change of protein drives a tumour, and on which transcripts that is numbered.
 
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use crate::genes::Gene;
 
 /// Residues that recur across tumours according to cancerhotspots.org (Chang et al. 2016 and 2018; ODbL). KRAS keeps
 /// its six activating codons. ALK, ROS1 and RET drive by fusion.
-pub fn residues(gene: Gene) -> impl Iterator<Item = (char, u32)> {
-    let listed = match gene.symbol() {
+fn listed(gene: Gene) -> &'static str {
+    match gene.symbol() {
         "EGFR" => {
             "L62 R108 R222 R252 T263 A289 H304 T363 P596 G598 E709 G719 L747 A750 K754 A755 S768 R776 T790 C797 L833 \
              V834 L838 L858 L861"
@@ -23,8 +24,16 @@ pub fn residues(gene: Gene) -> impl Iterator<Item = (char, u32)> {
         }
         "ARID1A" => "R693 Q1142 R1276 R1335 R1461 R1721 R1722 R1989 G2087 R2158",
         _ => "",
-    };
-    listed.split_ascii_whitespace().filter_map(|residue| Some((residue.chars().next()?, residue[1..].parse().ok()?)))
+    }
+}
+
+/// Each with its amino acid.
+pub fn residues(gene: Gene) -> &'static [(char, u32)] {
+    static PARSED: LazyLock<Vec<Vec<(char, u32)>>> = LazyLock::new(|| {
+        let parse = |residue: &str| Some((residue.chars().next()?, residue[1..].parse().ok()?));
+        Gene::all().map(|gene| listed(gene).split(' ').filter_map(parse).collect()).collect()
+    });
+    &PARSED[gene.0]
 }
 
 /// Codons where an in-frame insertion or deletion activates the kinase.

@@ -9,7 +9,7 @@ use crate::exon_14::{self, Build};
 use crate::formats::{Reading, SAMPLE_COLUMNS};
 use crate::genes::{self, ENTREZ_COLUMNS, Gene, SYMBOL_COLUMNS};
 use crate::hotspots::Numbering;
-use crate::repeats::{self, Seen, Window};
+use crate::repeats::{self, Seen, Window, digest};
 use crate::sample::{Call, Called, Exclusion};
 use crate::somatic::{self, Reads};
 
@@ -107,15 +107,16 @@ impl Columns {
     }
 
     fn is_in_normal(&self, row: Row) -> bool {
-        let count = |column: usize| row.text(self.normal_reads[column]).and_then(somatic::read_count);
+        let count = |column: usize| somatic::read_count(row.raw(self.normal_reads[column]?));
         let reads = count(0).filter(|&variant| variant > 0).and_then(|variant| {
             Some(Reads { variant, all: count(1).map(|reference| reference + variant).or_else(|| count(2))? })
         });
-        let is_tumours = |column: &Option<usize>| {
-            let allele = row.text(*column);
-            allele.is_some() && allele == row.text(self.tumour_allele) && allele != row.text(self.reference)
-        };
-        reads.is_some_and(Reads::is_inherited) || self.normal_alleles.iter().any(is_tumours)
+        let is_tumours =
+            |allele: &str| Some(allele) == row.text(self.tumour_allele) && Some(allele) != row.text(self.reference);
+        let [one, other] = self.normal_alleles;
+        reads.is_some_and(Reads::is_inherited)
+            || row.text(one).is_some_and(is_tumours)
+            || row.text(other).is_some_and(is_tumours)
     }
 
     fn exclusion(&self, row: Row) -> Option<Exclusion> {
@@ -145,6 +146,7 @@ pub fn read(opened: Opened, reading: &mut Reading) -> Result<()> {
         let (id, place) = (columns.sample.map_or("", |id| row.raw(id)), reading.place(row.line().into()));
         let sample = reading.samples.entry(id);
         if sample.called.is_none() {
+            sample.repeats.salt = digest([id]);
             sample.called = Some(Called { substitutions: true, indels: true, ..Called::default() });
             sample.tumour_only = columns.lacks_normal(row);
         }
@@ -156,9 +158,10 @@ pub fn read(opened: Opened, reading: &mut Reading) -> Result<()> {
         let verdict = gene.map(|gene| columns.judge(row, gene, class).map(|verdict| (gene, verdict))).transpose()?;
         let mut exclusion = (counts || gene.is_some()).then(|| columns.exclusion(row)).flatten();
         if let Some(start) = row.text(columns.start).filter(|_| counts && exclusion.is_none()) {
-            let cells = [columns.chromosome, columns.end, columns.reference, columns.tumour_allele];
-            let variant = (id, symbol, start, cells.map(|column| column.map_or("", |column| row.raw(column))));
-            match sample.repeats.see(&mut window, variant, row.text(columns.transcript)) {
+            let cell = |column: Option<usize>| row.raw(column.unwrap_or(usize::MAX));
+            let gene_or_contig = symbol.unwrap_or_else(|| cell(columns.chromosome));
+            let change = [gene_or_contig, start, cell(columns.reference), cell(columns.tumour_allele)];
+            match sample.repeats.see(&mut window, digest(change), digest([cell(columns.transcript)])) {
                 Seen::OnAnotherTranscript => exclusion = Some(Exclusion::Repeated),
                 // cBioPortal lists a CDKN2A variant up to three times, and its published TMB counts every row.
                 Seen::Already => {

@@ -25,7 +25,7 @@ impl Reads {
 }
 
 pub fn read_count(text: &str) -> Option<u64> {
-    text.trim_end_matches(".0").parse::<u32>().ok().map(u64::from)
+    text.strip_suffix(".0").unwrap_or(text).parse::<u32>().ok().map(u64::from)
 }
 
 /// QUAL is not looked at: callers disagree on its scale, and some leave it empty.

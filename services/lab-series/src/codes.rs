@@ -38,7 +38,7 @@ impl Codes {
         let in_system = |coding: &Coding| self.local(&format!("{}|{}", coding.system.as_ref()?, coding.code.as_ref()?));
         let local = || {
             let mut plain = concept.codes().chain(concept.text.as_deref());
-            concept.codings().iter().find_map(in_system).or_else(|| plain.find_map(|code| self.local(code)))
+            concept.codings.iter().find_map(in_system).or_else(|| plain.find_map(|code| self.local(code)))
         };
         if let Some(test) = (!self.local.is_empty()).then(local).flatten() {
             return Ok(test);

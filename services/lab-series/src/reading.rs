@@ -69,8 +69,7 @@ pub fn read(observation: &Observation<Test>) -> Result<Reading, &'static str> {
         (_, Some(_)) if FINDINGS.contains(&analyte) => return Err(RANGE),
         (value, censored) => (value, censored.is_some()),
     };
-    Clinical::check_number(analyte.column, value)
-        .map_err(|_| IMPOSSIBLE)?;
+    Clinical::check_number(analyte.column, value).map_err(|_| IMPOSSIBLE)?;
     let limit =
         observation.details.as_ref().and_then(|details| details.upper_limit.as_ref()).filter(|_| *analyte == LDH);
     let upper_limit = limit.and_then(|limit| {

@@ -15,7 +15,7 @@ use crate::classes::Class;
 use crate::drivers::Verdict;
 use crate::formats::Reading;
 use crate::genes::Gene;
-use crate::repeats::{Seen, Window};
+use crate::repeats::{Seen, Window, digest};
 use crate::sample::{Call, Called, Exclusion, Sample};
 use crate::somatic;
 
@@ -143,8 +143,8 @@ impl Body {
         counts.tumour_alone += u64::from(judged.in_tumour_alone == Some(true));
         counts.normal_alone += u64::from(judged.in_tumour_alone == Some(false));
         if judged.call.exclusion.is_none() {
-            let variant = (record.contig, record.position, record.reference, record.alternatives);
-            if self.sample.repeats.see(&mut self.window, variant, None) != Seen::Never {
+            let variant = digest([record.contig, &record.position.to_string(), record.reference, record.alternatives]);
+            if self.sample.repeats.see(&mut self.window, variant, 0) != Seen::Never {
                 judged.call.exclusion = Some(Exclusion::Repeated);
             } else if judged.is_ambiguous {
                 self.sample.note("counted although the annotation fits several alleles; run VEP with --allele_number");

@@ -37,7 +37,7 @@ pub struct Intake<T> {
     /// By scope and the id of a result, or of a specimen. Either may come before its result, or in another file.
     pub(crate) reports: HashMap<(u32, String), Report>,
     pub(crate) specimens: HashMap<(u32, String), Moment>,
-    pub(crate) bundles: u32,
+    pub(crate) scopes: u32,
     /// Digests of the resources kept.
     pub(crate) seen: HashSet<u64>,
 }
@@ -51,9 +51,9 @@ impl<T: Clone> Intake<T> {
             found: false,
             withdraws: false,
         };
-        let (zones, reports, specimens, bundles, seen) = Default::default();
+        let (zones, reports, specimens, scopes, seen) = Default::default();
         let (patients, piles) = (Patients::for_cases(cases), (0..cases).map(pile).collect());
-        Self { patients, piles, zones, reports, specimens, bundles, seen }
+        Self { patients, piles, zones, reports, specimens, scopes, seen }
     }
 
     /// Reads the `file`th file of each case, which is the same but for its `patient`. Text in neither FHIR nor HL7 is
@@ -122,9 +122,13 @@ impl<T: Clone> Intake<T> {
 
     /// Gives each observation what its report and specimen say, on its site's clock.
     pub fn finish(mut self) -> Vec<Pile<T>> {
+        let has_links = !(self.reports.is_empty() && self.specimens.is_empty());
         for observation in self.piles.iter_mut().flat_map(|pile| &mut pile.observations) {
             let keys = |id: &Option<String>| -> Vec<(u32, String)> {
-                id.iter().flat_map(|id| [(observation.scope, id.clone()), (0, id.clone())]).collect()
+                id.iter()
+                    .filter(|_| has_links)
+                    .flat_map(|id| [(observation.scope, id.clone()), (0, id.clone())])
+                    .collect()
             };
             let drawn = |specimen| keys(specimen).iter().find_map(|key| self.specimens.get(key).copied());
             let reports: Vec<&Report> = keys(&observation.id).iter().filter_map(|key| self.reports.get(key)).collect();

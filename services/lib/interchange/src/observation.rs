@@ -1,30 +1,25 @@
 use immunofuse_domain::{Moment, Place, table};
-use serde::Deserialize;
 
 use crate::{Quantity, Value};
 
 pub const NO_DAY: &str = "has a date that does not give a day";
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Coding {
     pub system: Option<String>,
     pub code: Option<String>,
     pub display: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Concept {
-    pub(crate) coding: Option<Vec<Coding>>,
+    pub codings: Vec<Coding>,
     pub text: Option<String>,
 }
 
 impl Concept {
-    pub fn codings(&self) -> &[Coding] {
-        self.coding.as_deref().unwrap_or_default()
-    }
-
     pub fn codes(&self) -> impl Iterator<Item = &str> {
-        self.codings().iter().filter_map(|coding| coding.code.as_deref()).map(str::trim)
+        self.codings.iter().filter_map(|coding| coding.code.as_deref()).map(str::trim)
     }
 
     pub fn has_any(&self, codes: &[&str]) -> bool {
@@ -33,7 +28,7 @@ impl Concept {
 
     /// What people call it.
     pub fn words(&self) -> impl Iterator<Item = &str> {
-        self.text.iter().chain(self.codings().iter().filter_map(|coding| coding.display.as_ref())).map(String::as_str)
+        self.text.iter().chain(self.codings.iter().filter_map(|coding| coding.display.as_ref())).map(String::as_str)
     }
 
     pub fn label(&self) -> String {

@@ -107,6 +107,10 @@ impl Value {
             .unwrap_or_else(|_| Self::Unusable(NOT_A_NUMBER, text.to_owned()))
     }
 
+    pub fn into_quantity(self) -> Option<Quantity> {
+        if let Self::Quantity(quantity) = self { Some(quantity) } else { None }
+    }
+
     pub(crate) fn compared(sign: Option<&str>, number: f64, units: [Option<String>; 2]) -> Self {
         match COMPARATORS.iter().find(|(known, _)| *known == sign.unwrap_or("=")) {
             Some(&(_, censored)) => Self::Quantity(Quantity { number, censored, units }),

@@ -1,5 +1,9 @@
 //! What laboratories call each test, in words and in LOINC.
 
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
 use super::units::{self, Conversions};
 use super::*;
 use crate::table;
@@ -77,7 +81,11 @@ pub struct Test {
 
 impl Test {
     pub fn coded(loinc: &str) -> Option<Self> {
-        let measure = TESTS.iter().flat_map(|(_, measures)| *measures).find(|(.., codes)| codes.contains(&loinc))?;
+        static BY_CODE: LazyLock<HashMap<&str, &Measure>> = LazyLock::new(|| {
+            let measures = TESTS.iter().flat_map(|(_, measures)| *measures);
+            measures.flat_map(|measure| measure.2.iter().map(move |code| (*code, measure))).collect()
+        });
+        let measure = *BY_CODE.get(loinc)?;
         Some(Self { measures: std::slice::from_ref(measure), unit: None, is_local: false })
     }
 

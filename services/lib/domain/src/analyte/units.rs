@@ -40,7 +40,7 @@ fn without_remarks(unit: &str) -> String {
 
 /// One spelling for `×10⁹/L`, `10*9/L`, `10*9.L-1`, `10^9 cells/l` and `10e9_l`.
 pub fn compact(unit: &str) -> String {
-    let unit = without_remarks(&unit.trim().replace("{/100}", "%").to_lowercase());
+    let unit = without_remarks(if unit == "{/100}" { "%" } else { unit.trim() }).to_lowercase();
     let unit = unit.strip_suffix("-1").filter(|_| !unit.contains('/')).unwrap_or(&unit);
     let plain = |c: char| match c {
         'µ' | 'μ' => Some('u'),
@@ -55,5 +55,7 @@ pub fn compact(unit: &str) -> String {
     };
     let letters: String = unit.chars().filter_map(plain).collect();
     let respellings = [("cells", ""), ("10e", "10"), ("1e0", "10"), ("1e", "10"), ("mcl", "ul"), ("cumm", "mm3")];
-    respellings.iter().fold(letters.trim_start_matches('x').to_owned(), |unit, (from, to)| unit.replace(from, to))
+    let respell =
+        |unit: String, (from, to): (&str, &str)| if unit.contains(from) { unit.replace(from, to) } else { unit };
+    respellings.into_iter().fold(letters.trim_start_matches('x').to_owned(), respell)
 }

@@ -42,3 +42,30 @@ fn the_files_table_adds_dated_files_to_known_cases_only() {
     assert_eq!((file.facts.date.unwrap().to_string().as_str(), file.facts.mpp), ("2024-03-14", Some(0.5)));
     assert!(cohort("case_id\nB\n", &[], Some(files)).err().unwrap().message.contains("not in the cohort"));
 }
+
+#[test]
+fn a_study_folder_joins_samples_to_patients_and_keeps_outcomes_out() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("case_lists")).unwrap();
+    assert!(read(folder.path(), &[], None, None).err().unwrap().message.contains("no data_clinical_sample.txt"));
+    for (name, text) in [
+        ("data_clinical_sample.txt", "#Sample\tPatient\nSAMPLE_ID\tPATIENT_ID\nA-1\tA\nA-2\tA\n"),
+        (
+            "data_clinical_patient.txt",
+            "PATIENT_ID\tALBUMIN\tPACK_YEARS\tOS_STATUS\tBOR\nA\t3.8\tCigars\t1:DECEASED\tPOD/brain\n",
+        ),
+        ("data_mutations.txt", ""),
+        ("case_lists/cases_sequenced.txt", "case_list_ids: A-1\n"),
+    ] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let members = read(folder.path(), &[], None, None).unwrap();
+    let [first, second] = [0, 1].map(|place| members[place].case.as_ref().unwrap());
+    assert_eq!(
+        (&*members[1].case_id, &*members[1].patient_id, first.files.len(), second.files.len()),
+        ("A-2", "A", 2, 0)
+    );
+    let facts: Vec<&str> = first.clinical.iter().map(|(name, _)| name).collect();
+    assert_eq!(facts, ["albumin_g_dl", "pack_years_remark", "sample_id"]);
+    assert_eq!(crate::Outcome::DiseaseControl.label(&members[0].recorded), Ok(Some(false)));
+}

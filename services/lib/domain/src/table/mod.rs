@@ -33,8 +33,8 @@ pub fn has_any(keys: &[String], names: &[&str]) -> bool {
     keys.iter().any(|key| names.contains(&key.as_str()))
 }
 
-#[inline]
-pub fn is_missing(text: &str) -> bool {
+#[inline(never)]
+fn spells_missing(text: &str) -> bool {
     const SPELLINGS: [&str; 14] = [
         "na",
         "n/a",
@@ -51,13 +51,14 @@ pub fn is_missing(text: &str) -> bool {
         "[unknown]",
         "<na>",
     ];
-    match text.trim_ascii().as_bytes() {
-        [] => true,
-        text @ [b'n' | b'N' | b'u' | b'U' | b'#' | b'-' | b'.' | b'?' | b'[' | b'<', ..] => {
-            SPELLINGS.iter().any(|spelling| text.eq_ignore_ascii_case(spelling.as_bytes()))
-        }
-        _ => false,
-    }
+    let text = text.trim();
+    text.is_empty() || SPELLINGS.iter().any(|spelling| text.eq_ignore_ascii_case(spelling))
+}
+
+#[inline(always)]
+pub fn is_missing(text: &str) -> bool {
+    let may_be = |first: u8| !first.is_ascii_alphanumeric() || matches!(first, b'n' | b'N' | b'u' | b'U');
+    text.bytes().next().is_none_or(|first| may_be(first) && spells_missing(text))
 }
 
 pub struct Table {
@@ -162,17 +163,21 @@ impl Table {
         self.column(names)?.ok_or_else(|| Error::invalid(format!("has no {} column", names[0])))
     }
 
+    #[inline]
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
-        (0..self.grid.len()).map(|index| Row { table: self, index })
+        self.grid.rows().map(|(cells, line)| Row { table: self, cells, line })
     }
 
     /// Visits every row, stopping at the first that is malformed or refused, and names its line.
     pub fn each_row<'a>(&'a self, mut visit: impl FnMut(Row<'a>) -> Result<()>) -> Result<()> {
-        self.rows().try_for_each(|row| row.check_width().and_then(|()| visit(row)).map_err(|error| row.locate(error)))
+        for row in self.rows() {
+            row.check_width().and_then(|()| visit(row)).map_err(|error| row.locate(error))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn decimals(&self) -> Decimals {
-        *self.decimals.get_or_init(|| Decimals::shown_by((0..self.grid.len()).flat_map(|row| self.grid.cells(row, 0))))
+        *self.decimals.get_or_init(|| Decimals::shown_by(self.grid.rows().flat_map(|(cells, _)| cells.from(0))))
     }
 }
 

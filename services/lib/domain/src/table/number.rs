@@ -59,6 +59,9 @@ fn plain(digits: &str, decimals: &dyn Fn() -> Decimals) -> Result<Option<String>
 }
 
 pub fn number_with(text: &str, decimals: &dyn Fn() -> Decimals) -> Result<f64> {
+    if let Ok(whole) = text.parse::<u32>() {
+        return Ok(whole.into());
+    }
     let trimmed = text.trim();
     let (sign, digits) = match trimmed.strip_prefix(['-', '\u{2212}']) {
         Some(digits) if !digits.starts_with(['-', '+']) => (-1.0, digits),

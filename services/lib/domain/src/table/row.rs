@@ -1,17 +1,19 @@
+use super::grid::Cells;
 use super::{Table, date, is_missing, number_with};
 use crate::{Error, Moment, Result, refuse};
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub(super) table: &'a Table,
-    pub(super) index: usize,
+    pub(super) cells: Cells<'a>,
+    pub(super) line: u32,
 }
 
 impl<'a> Row<'a> {
     /// The line of the file, or row of the sheet, from 1.
     #[inline]
     pub fn line(&self) -> u32 {
-        self.table.grid.line(self.index)
+        self.line
     }
 
     pub fn locate(&self, error: Error) -> Error {
@@ -21,27 +23,28 @@ impl<'a> Row<'a> {
     /// Refuses a row whose cells may have slipped out of their columns.
     #[inline]
     pub fn check_width(&self) -> Result<()> {
-        let (grid, width) = (&self.table.grid, self.table.keys.len());
-        if grid.cells(self.index, width).any(|cell| !cell.is_empty()) {
+        let width = self.table.keys.len();
+        if self.cells.from(width).any(|cell| !cell.is_empty()) {
             refuse!("has more cells than the header's {width}; quote any value that contains the separator");
         }
         if self.table.cut_short == Some(self.line()) {
-            let cells = grid.cells(self.index, 0).count();
+            let cells = self.cells.len();
             refuse!("has {cells} cells where the other rows have {width}; the file may be truncated");
         }
         Ok(())
     }
 
     /// A trimmed cell as written.
-    #[inline]
+    #[inline(always)]
     pub fn raw(&self, column: usize) -> &'a str {
-        self.table.grid.cells(self.index, column).next().unwrap_or_default()
+        self.cells.get(column)
     }
 
     /// A trimmed cell, unless it is missing or the table has no such column.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, column: impl Into<Option<usize>>) -> Option<&'a str> {
-        column.into().map(|column| self.raw(column)).filter(|text| !is_missing(text))
+        let text = self.raw(column.into()?);
+        if is_missing(text) { None } else { Some(text) }
     }
 
     pub fn number(&self, column: impl Into<Option<usize>>) -> Result<Option<f64>> {

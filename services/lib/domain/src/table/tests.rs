@@ -86,3 +86,56 @@ fn damage_is_named_with_its_line() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+/// The csv crate writes the tables, which span several blocks.
+#[test]
+fn any_table_reads_back_whole_and_streamed() {
+    use rand::prelude::*;
+    const CELLS: [&str; 9] = ["", "7", "a b", " padded ", "µ", "#1", "x,y;z\t|", "say \"so\"", "two\nlines"];
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(3);
+    for round in 0..24 {
+        let (width, rows) = (random.random_range(6..40), [3, 300, 9_000][round % 3]);
+        // Without the last three nothing is quoted; with few of them, only some blocks are.
+        let awkward = [0.0, 0.000_02, 0.1][round / 3 % 3];
+        let ending = *[csv::Terminator::CRLF, csv::Terminator::Any(b'\n')].choose(&mut random).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut builder = csv::WriterBuilder::new();
+        let mut writer =
+            builder.delimiter(*b",;\t|".choose(&mut random).unwrap()).terminator(ending).from_path(&file).unwrap();
+        writer.write_record((0..width).map(|column| format!("c{column}"))).unwrap();
+        let (mut expected, mut line) = (Vec::new(), 2);
+        for row in 0..rows {
+            let mut cell = |_| {
+                if random.random_bool(awkward) { &CELLS[6..] } else { &CELLS[..6] }
+                    .choose(&mut random)
+                    .unwrap()
+                    .to_string()
+            };
+            let cells: Vec<String> = [row.to_string()].into_iter().chain((1..width).map(&mut cell)).collect();
+            writer.write_record(&cells).unwrap();
+            expected.push((line, cells.iter().map(|cell| cell.trim().to_owned()).collect::<Vec<_>>()));
+            line += 1 + cells.concat().matches('\n').count() as u32;
+        }
+        writer.flush().unwrap();
+        let open = || Opened::new(Text::open(file.path()).unwrap(), "", |keys| has_any(keys, &["c0"])).unwrap();
+        let seen = |row: Row| (row.line(), (0..width).map(|column| row.raw(column).to_owned()).collect::<Vec<_>>());
+        let mut streamed = Vec::new();
+        open().stream(|row| row.check_width().map(|()| streamed.push(seen(row)))).unwrap();
+        assert!(streamed == expected && open().whole().unwrap().rows().map(seen).eq(expected), "round {round}");
+    }
+}
+
+#[test]
+fn any_bytes_are_read_or_refused() {
+    use rand::prelude::*;
+    let (mut random, mut refused) = (rand_chacha::ChaCha8Rng::seed_from_u64(4), 0);
+    for _ in 0..3_000 {
+        let mut bytes = b"id,value\n".to_vec();
+        bytes.extend((0..random.random_range(0..140)).map(|_| b"111,,\n\n\n\n\r\". #e".choose(&mut random).unwrap()));
+        match read(&bytes) {
+            Ok(rows) => assert!(rows.iter().all(|(_, _, value)| value.is_none_or(f64::is_finite))),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!((100..2_990).contains(&refused), "{refused}");
+}

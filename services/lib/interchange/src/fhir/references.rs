@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::resource::Reference;
+use super::json::Json;
 
 /// What a resource's references are read within: a Bundle, a container, or nothing.
 #[derive(Default)]
@@ -18,8 +18,10 @@ pub struct Surroundings<'a> {
 
 /// The id in `Patient/7`, `urn:uuid:7`, `https://host/Patient/7/_history/2` or `Patient?identifier=system|7`.
 pub fn tail(reference: &str) -> &str {
-    let current = reference.split_once("/_history").map_or(reference, |(current, _)| current);
-    current.rsplit(['/', '|', '=']).next().unwrap_or(current).trim_start_matches("urn:uuid:")
+    let mut parts = reference.rsplit(['/', '|', '=']);
+    let last = parts.next().unwrap_or(reference);
+    let id = if parts.next() == Some("_history") { parts.next().unwrap_or(last) } else { last };
+    id.strip_prefix("urn:uuid:").unwrap_or(id)
 }
 
 impl Surroundings<'_> {
@@ -28,15 +30,15 @@ impl Surroundings<'_> {
         self.ids.get(reference).map(String::as_str).or_else(|| self.outer?.local(reference))
     }
 
-    pub fn id<'a>(&'a self, target: &'a Reference) -> Option<&'a str> {
-        match &target.reference {
+    pub fn id<'a>(&'a self, target: Json<'a>) -> Option<&'a str> {
+        match target.at("reference").or(|| target).text() {
             Some(reference) => Some(self.local(reference).unwrap_or_else(|| tail(reference))),
-            None => target.identifier.as_ref()?.value.as_deref(),
+            None => target.at("identifier").at("value").text(),
         }
     }
 
     /// A subject may be given by name alone.
-    pub fn patient<'a>(&'a self, subject: Option<&'a Reference>) -> Option<&'a str> {
-        subject.and_then(|subject| self.id(subject).or(subject.display.as_deref())).or(self.patient)
+    pub fn patient<'a>(&'a self, subject: Json<'a>) -> Option<&'a str> {
+        self.id(subject).or_else(|| subject.at("display").text()).or(self.patient)
     }
 }

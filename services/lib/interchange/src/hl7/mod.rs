@@ -47,7 +47,7 @@ fn concept(segment: &Segment, field: usize) -> Concept {
         let [code, display, system] = [0, 1, 2].map(|next| segment.get(field, first + next));
         (code.is_some() || display.is_some()).then_some(Coding { system, code, display })
     };
-    Concept { coding: Some([1, 4].into_iter().filter_map(coding).collect()), text: None }
+    Concept { codings: [1, 4].into_iter().filter_map(coding).collect(), text: None }
 }
 
 fn units(result: &Segment) -> [Option<String>; 2] {
@@ -142,8 +142,8 @@ impl<T: Clone> Reader<'_, T> {
             letter => letter.map_or(Some(Status::Final), Status::named),
         };
         let mut observation = Observation::new(place, test, status, value);
-        let limit = segment.get(7, 1).and_then(|range| Some(Value::in_message(upper_end(&range)?, [None, None])));
-        let upper_limit = if let Some(Value::Quantity(limit)) = limit { Some(limit) } else { None };
+        let limit = |range: String| Value::in_message(upper_end(&range)?, [None, None]).into_quantity();
+        let upper_limit = segment.get(7, 1).and_then(limit);
         let method = segment.get(17, 2).or_else(|| segment.get(17, 1));
         observation.details = Some(Box::new(Details { method, upper_limit, components: Vec::new() }));
         (observation.id, observation.issued) = (self.order.id.clone(), self.order.issued.or(self.sent));
