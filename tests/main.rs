@@ -6,6 +6,7 @@ mod ct;
 mod durability;
 mod http;
 mod reference;
+mod results;
 mod six_processes;
 mod slides;
 mod slow;

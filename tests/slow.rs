@@ -8,10 +8,14 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn peak_megabytes(process: impl std::fmt::Display) -> u64 {
+fn try_peak_megabytes(process: impl std::fmt::Display) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1_024
+    let line = status.lines().find(|line| line.starts_with("VmHWM"))?;
+    Some(line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1_024)
+}
+
+fn peak_megabytes(process: impl std::fmt::Display) -> u64 {
+    try_peak_megabytes(process).unwrap()
 }
 
 #[test]
@@ -85,4 +89,47 @@ fn a_long_scan_with_a_small_lesion_needs_under_a_gigabyte() {
     assert!(peak_megabytes(command.id()) < 1_000);
     output.read_to_string(&mut table).unwrap();
     assert!(command.wait().unwrap().success() && rows(&table).len() == 11);
+}
+
+/// The command's peak memory while it reads `lines` lines from a file.
+fn peak_while_reading(arguments: &[&str], header: &str, lines: u32, line: impl Fn(u32) -> String) -> u64 {
+    let folder = tempfile::tempdir().unwrap();
+    let mut file = std::io::BufWriter::new(std::fs::File::create(folder.path().join("input")).unwrap());
+    write!(file, "{header}").unwrap();
+    (0..lines).for_each(|number| writeln!(file, "{}", line(number)).unwrap());
+    drop(file);
+    let mut command = Command::new(BINARY);
+    command.arg("features").args(arguments).arg(folder.path().join("input"));
+    let (mut child, mut peak) = (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), 0);
+    // A process that has ended keeps its status file, without the line on memory, until it is waited for.
+    while let Some(megabytes) = try_peak_megabytes(child.id()) {
+        peak = megabytes;
+    }
+    assert!(child.wait().unwrap().success());
+    peak
+}
+
+#[test]
+#[ignore = "slow"]
+fn memory_stays_flat_at_ten_times_the_variants_or_patients() {
+    let maf = |n: u32| format!("TTN\tMissense_Mutation\tS{}\t{n}", n % 100);
+    let vcf = |n| format!("2\t{n}\t.\tA\tG\t.\tPASS\tANN=G|missense_variant||TTN");
+    let ndjson = |n| {
+        let (subject, quantity) = (json!({"reference": format!("Patient/{n}")}), json!({"value": 38, "code": "g/L"}));
+        let resource = json!({"resourceType": "Observation", "subject": subject, "code": {"coding": [{"code": "1751-7"}]},
+            "effectiveDateTime": "2024-03-04", "valueQuantity": quantity});
+        resource.to_string()
+    };
+    for (arguments, header, line) in [
+        (
+            &["genomics"][..],
+            "Hugo_Symbol\tVariant_Classification\tSample_ID\tStart_Position\n",
+            &maf as &dyn Fn(u32) -> String,
+        ),
+        (&["genomics"], "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n", &vcf),
+        (&["labs", "--patient=7"], "", &ndjson),
+    ] {
+        let [small, large] = [300_000, 3_000_000].map(|lines| peak_while_reading(arguments, header, lines, line));
+        assert!(small > 0 && large <= small + 5, "{header}: {small} MB, and then {large} MB");
+    }
 }

@@ -2,6 +2,7 @@
 
 mod cohorts;
 mod genomics;
+mod labs;
 mod pathology;
 mod radiology;
 

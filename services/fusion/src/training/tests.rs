@@ -19,7 +19,7 @@ fn gather(rows: &[String], specs: &[&str]) -> Result<Dataset> {
     std::fs::write(&file, format!("patient_id,responder,signal,noise,rare,constant,cancer_type\n{}", rows.join("\n")))
         .unwrap();
     let specs: Vec<ModalitySpec> = specs.iter().map(|spec| spec.parse().unwrap()).collect();
-    Dataset::gather(&cohort::read(file.path(), &[], None)?, Outcome::Response, &specs, Default::default(), |_| {
+    Dataset::gather(&cohort::read(file.path(), &[], None, None)?, Outcome::Response, &specs, Default::default(), |_| {
         unreachable!("there are no files")
     })
 }
