@@ -95,7 +95,14 @@ def over_http(scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {"ct": ct.run, "slides": slides.run, "results": results.run, "training": training, "tables": tables, "http": over_http}
+    parts = {
+        "ct": ct.run,
+        "slides": slides.run,
+        "results": results.run,
+        "training": training,
+        "tables": tables,
+        "http": over_http,
+    }
     print("| Work | immunofuse, s | Peers, s | Two threads |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[3:] or parts:

@@ -51,8 +51,18 @@ def write(path: Path, lines: Iterator[str]) -> Path:
     return path
 
 
+def reading(path: Path) -> Arguments:
+    return [
+        "features",
+        *(["labs", "--patient=p0000000"] if path.suffix == ".ndjson" else ["genomics", "--panel=WES"]),
+        path,
+    ]
+
+
 def our_count(command: Arguments) -> int:
-    rows = list(csv.DictReader(subprocess.run([IMMUNOFUSE, *command], capture_output=True, text=True).stdout.split("\n")))
+    rows = list(
+        csv.DictReader(subprocess.run([IMMUNOFUSE, *command], capture_output=True, text=True).stdout.split("\n"))
+    )
     if command[1] == "genomics":
         return sum(int(row["nonsynonymous_count"]) for row in rows)
     return sum(bool(value) for row in rows for name, value in row.items() if name != "time")
@@ -60,7 +70,7 @@ def our_count(command: Arguments) -> int:
 
 def run(scratch: Path) -> None:
     vep, snpeff = partial(vcf, "vep_grch38_tumour_normal_hcc1395_chr1.vcf.gz"), partial(vcf, "snpeff_strelka.vcf")
-    tables, parsers = ["pandas", "polars"], ["json", "orjson"]
+    tables, parsers = ["pandas", "pandas on 2 columns", "polars on 2 columns"], ["json", "orjson"]
     inputs: list[tuple[str, str, Lines, int, list[str]]] = [
         ("MAF, {:,} rows, 300 to a sample", "a.maf", partial(maf, 300), 1_000_000, tables),
         ("MAF, {:,} rows, 12 to a sample", "a.maf", partial(maf, 12), 1_000_000, tables),
@@ -71,16 +81,20 @@ def run(scratch: Path) -> None:
         ("NDJSON, one patient's labs among {:,} lines", "a.ndjson", partial(ndjson, True), 200_000, parsers),
         ("NDJSON, {:,} lines, all one patient's", "a.ndjson", partial(ndjson, False), 200_000, parsers),
     ]
-    memory = []
-    for place, (work, name, lines, size, tools) in enumerate(inputs):
+    for work, name, lines, size, tools in inputs:
         path = write(scratch / name, lines(size))
-        options = ["labs", "--patient=p0000000"] if tools == parsers else ["genomics", "--panel=WES"]
-        command: Arguments = ["features", *options, path]
+        command = reading(path)
         answers = {tool: peer_answer("tables", [HERE / "results_peers.py", tool, path, "p0000000"]) for tool in tools}
         assert {answer["count"] for answer in answers.values()} == {our_count(command)}, (work, answers)
         report(work.format(size), ours(command), {tool: answer["cpu_s"] for tool, answer in answers.items()})
-        if place in (0, 3, 6):
-            before = peak_megabytes([IMMUNOFUSE, *command])
-            write(path, lines(10 * size))
-            memory.append(f"{work.format(size)}: {before:.0f} MB; ten times as many: {peak_megabytes([IMMUNOFUSE, *command]):.0f} MB")
-    print(*memory, sep="\n")
+
+    growing: list[tuple[str, str, Lines, int]] = [
+        ("MAF of 3,334 samples", "a.maf", lambda rows: maf(rows // 3_333, rows), 1_000_000),
+        ("MAF, 300 rows to a sample", "a.maf", partial(maf, 300), 1_000_000),
+        ("VCF from VEP", "a.vcf", vep, 20_000),
+        ("NDJSON, one patient among many", "a.ndjson", partial(ndjson, True), 200_000),
+    ]
+    for work, name, lines, size in growing:
+        for count in size, 10 * size:
+            megabytes = peak_megabytes([IMMUNOFUSE, *reading(write(scratch / name, lines(count)))])
+            print(f"Peak memory for {work}, {count:,} lines: {megabytes:.0f} MB")

@@ -1,6 +1,6 @@
 """The plainest fast way to get the same count in Python. Prints its CPU time, without imports, and the count.
 
-    python benches/results_peers.py TOOL FILE [PATIENT]
+python benches/results_peers.py TOOL FILE [PATIENT]
 """
 
 import json
@@ -28,8 +28,8 @@ TERMS = set(
 LOINC = set("6299-2 38483-4 6690-2 789-8 718-7 4544-3 786-4 21000-5 777-3 32623-1".split())
 
 
-def with_pandas(path: str) -> int:
-    table = pandas.read_csv(path, sep="\t", usecols=COLUMNS, dtype="category")
+def with_pandas(path: str, **options: Any) -> int:
+    table = pandas.read_csv(path, sep="\t", **options)
     return int(table[table[COLUMNS[1]].isin(CLASSES)].groupby(COLUMNS[0], observed=True).size().sum())
 
 
@@ -62,8 +62,9 @@ def observations(loads: Callable[[bytes], Any], path: str) -> int:
 
 def main() -> None:
     tools: dict[str, Callable[[str], int]] = {
-        "pandas": with_pandas,
-        "polars": with_polars,
+        "pandas": lambda path: with_pandas(path, low_memory=False),
+        "pandas on 2 columns": lambda path: with_pandas(path, usecols=COLUMNS, dtype="category"),
+        "polars on 2 columns": with_polars,
         "cyvcf2": with_cyvcf2,
         "json": lambda path: observations(json.loads, path),
         "orjson": lambda path: observations(orjson.loads, path),

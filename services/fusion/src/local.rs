@@ -64,12 +64,13 @@ pub(crate) fn with_blocks<'a, T: Send>(
     let drain = || std::iter::from_fn(next).map(|(place, group)| (place, run(group))).collect::<Vec<_>>();
     blocks.extend(rayon::broadcast(|_| drain()).into_iter().flatten());
 
-    let finished = |(planned, asked): (&Result<(&'a Case, Plan)>, &Vec<(usize, usize)>)| {
-        let (case, plan) = planned.as_ref().map_err(Clone::clone)?;
-        let answers = asked.iter().map(|(group, member)| blocks[group][*member].as_deref().map_err(Clone::clone));
+    let finished = |place: usize| {
+        let (case, plan) = plans[place].as_ref().map_err(Clone::clone)?;
+        let answers =
+            asked[place].iter().map(|(group, member)| blocks[group][*member].as_deref().map_err(Clone::clone));
         finish(case, plan, &answers.collect::<Result<Vec<_>>>()?)
     };
-    plans.par_iter().zip(&asked).map(finished).collect()
+    (0..plans.len()).into_par_iter().map(finished).collect()
 }
 
 /// One result per member, in order.

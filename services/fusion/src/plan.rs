@@ -87,7 +87,9 @@ impl<'a> Planner<'a> {
         if self.case.index_date.is_none() && by_date.len() > 1 {
             refuse!("the case has {kind} files of several dates; give its index_date to tell which is baseline");
         }
-        let Some((date, places)) = by_date.pop_last() else { return Ok(Vec::new()) };
+        let Some((date, mut places)) = by_date.pop_last() else { return Ok(Vec::new()) };
+        // A report's correction or retraction may come without the date that the report was given.
+        places.extend(by_date.remove(&None).filter(|_| kind == FileKind::Mutations).unwrap_or_default());
         if date.and(self.case.index_date).is_none() && kind != FileKind::PanelMatrix {
             let missing = if date.is_none() { "it has no date" } else { "the case has no index_date" };
             self.warn("assumed_baseline", format!("the {kind} file is assumed to be baseline: {missing}"));
@@ -228,6 +230,12 @@ mod tests {
         assert_eq!(chosen(Some("2024-02-29"), &files).unwrap(), ["february", "february mask", "labs"]);
         assert_eq!(chosen(Some("2024-04-01"), &files).unwrap(), ["labs"]);
         assert!(chosen(None, &files).unwrap_err().message.contains("index_date"));
+    }
+
+    #[test]
+    fn an_undated_mutations_file_is_read_with_the_dated_one() {
+        let files: [File; 2] = [("mutations", "report", &[("date", "2024-01-05")]), ("mutations", "retraction", &[])];
+        assert_eq!(chosen(Some("2024-03-01"), &files).unwrap(), ["report", "retraction"]);
     }
 
     #[test]

@@ -178,6 +178,7 @@ impl Series {
             // A message has a limit, and other tests are the least of the reasons.
             warnings.sort_by_key(|warning| warning.message.contains(codes::UNKNOWN));
             let reasons: String = warnings.iter().map(|warning| format!("; {}", warning.message)).collect();
+            let reasons = if reasons.is_empty() { ": they have no Observation, OBX segment or row" } else { &reasons };
             refuse!("the lab files hold no result that we can use{reasons}");
         }
         Ok(())

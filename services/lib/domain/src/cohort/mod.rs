@@ -188,7 +188,9 @@ fn attach_files(path: &Path, members: &mut [Member]) -> Result<()> {
         let Some(&place) = places.get(row.raw(id)) else { refuse!("case '{}' is not in the cohort", row.raw(id)) };
         match (read_file(row), &mut members[place].case) {
             (Ok(file), Ok(case)) => case.files.push(file),
-            (Err(error), case @ Ok(_)) => *case = Err(row.locate(error).at(path.display())),
+            (Err(error), case @ Ok(_)) => {
+                *case = Err(error.at(format_args!("{}: line {}", path.display(), row.line())))
+            }
             _ => {}
         }
         Ok(())

@@ -143,7 +143,8 @@ impl Grid {
     }
 
     fn check_size(&self) -> Result<()> {
-        if self.cell_ends.len() > MAX_CELLS || self.rows.len() > MAX_ROWS || self.text.len() > i32::MAX as usize {
+        let cells = self.cell_ends.len().max(self.rows.len() * self.width);
+        if cells > MAX_CELLS || self.rows.len() > MAX_ROWS || self.text.len() > i32::MAX as usize {
             refuse!("has more than the limit of {MAX_ROWS} rows, {MAX_CELLS} cells or 2 GiB of text");
         }
         Ok(())

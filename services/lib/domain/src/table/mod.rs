@@ -171,7 +171,10 @@ impl Table {
     /// Visits every row, stopping at the first that is malformed or refused, and names its line.
     pub fn each_row<'a>(&'a self, mut visit: impl FnMut(Row<'a>) -> Result<()>) -> Result<()> {
         for row in self.rows() {
-            row.check_width().and_then(|()| visit(row)).map_err(|error| row.locate(error))?;
+            let line = row.line;
+            let at_line = move |error: Error| error.at(format_args!("line {line}"));
+            row.check_width().map_err(at_line)?;
+            visit(row).map_err(at_line)?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 use super::grid::Cells;
 use super::{Table, date, is_missing, number_with};
-use crate::{Error, Moment, Result, refuse};
+use crate::{Moment, Result, refuse};
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -16,13 +16,14 @@ impl<'a> Row<'a> {
         self.line
     }
 
-    pub fn locate(&self, error: Error) -> Error {
-        error.at(format_args!("line {}", self.line()))
+    /// Refuses a row whose cells may have slipped out of their columns.
+    #[inline(always)]
+    pub fn check_width(self) -> Result<()> {
+        if self.cells.len() == self.table.keys.len() { Ok(()) } else { self.check_odd_width() }
     }
 
-    /// Refuses a row whose cells may have slipped out of their columns.
-    #[inline]
-    pub fn check_width(&self) -> Result<()> {
+    #[cold]
+    fn check_odd_width(self) -> Result<()> {
         let width = self.table.keys.len();
         if self.cells.from(width).any(|cell| !cell.is_empty()) {
             refuse!("has more cells than the header's {width}; quote any value that contains the separator");

@@ -4,6 +4,9 @@ use chrono::{Datelike, FixedOffset, NaiveDate};
 use encoding_rs::{Encoding, UTF_8};
 use immunofuse_domain::{Moment, Result, refuse};
 
+/// The last that we need is OBR-25.
+const FIELDS_READ: usize = 26;
+
 /// What a message's MSH segment declares.
 #[derive(Clone, Copy)]
 pub struct Syntax {
@@ -28,7 +31,7 @@ impl Syntax {
     }
 
     pub fn split<'a>(&self, text: &'a str) -> Segment<'a> {
-        let mut fields: Vec<&str> = text.split(self.marks[0]).collect();
+        let mut fields: Vec<&str> = text.split(self.marks[0]).take(FIELDS_READ).collect();
         // The first separator is itself MSH-1.
         if fields[0] == "MSH" {
             fields.insert(1, "");
