@@ -21,7 +21,7 @@ fn codes(prediction: &Value) -> Vec<&str> {
     prediction["warnings"].as_array().unwrap().iter().map(|warning| warning["code"].as_str().unwrap()).collect()
 }
 
-/// The retraction is CDCgov/prime-simplereport's issue 2913.
+/// Users of CDCgov/prime-simplereport reported a retraction that never reached its receiver.
 #[test]
 fn a_dry_run_keeps_nothing_and_a_retraction_supersedes_the_score() {
     let server = Server::start();

@@ -61,8 +61,8 @@ pub fn of<'a>(
         (Some(_), 0) => {}
         (Some(_), left_out) => {
             let message = format!(
-                "{left_out} lab collection(s) were not used, being after the index date or over {blood_days} days before \
-                 it ({ECOG_DAYS} for ECOG)"
+                "{left_out} lab collection(s) were not used, being after the index date or over {blood_days} days \
+                 before it ({ECOG_DAYS} for ECOG)"
             );
             warnings.push(Warning::new("not_baseline", message));
         }

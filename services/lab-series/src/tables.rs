@@ -1,6 +1,6 @@
 //! Results as a long table (a row per result) or a wide one (a row per collection).
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use immunofuse_domain::analyte::{FINDINGS, LDH, Test};
 use immunofuse_domain::table::{self, Opened, Row, Table, has_any};
@@ -16,20 +16,22 @@ const EXPECTED: &str = "FHIR, HL7 v2, or a table with the columns time, analyte,
 /// Each in order of preference.
 #[rustfmt::skip]
 const TIME: [&str; 20] = [
-    "collection_date", "collection_datetime", "collection_date_time", "date_collected", "collected_date", "collected_at",
-    "specimen_date", "sample_date", "draw_date", "date", "time", "collection_time", "collected", "datetime", "date_time",
-    "timestamp", "charttime", "lab_date", "test_date", "result_date",
+    "collection_date", "collection_datetime", "collection_date_time", "date_collected", "collected_date",
+    "collected_at", "specimen_date", "sample_date", "draw_date", "date", "time", "collection_time", "collected",
+    "datetime", "date_time", "timestamp", "charttime", "lab_date", "test_date", "result_date",
 ];
 const ANALYTE: [&str; 8] =
     ["analyte", "test", "test_name", "parameter", "component", "component_name", "lab", "lab_name"];
 const CODE: [&str; 4] = ["loinc", "loinc_code", "code", "test_code"];
 const VALUE: [&str; 3] = ["value", "result", "result_value"];
 #[rustfmt::skip]
-const PATIENT: [&str; 19] = [
+const PATIENT: [&str; 17] = [
     "patient_id", "patientid", "mrn", "medical_record_number", "patient_number", "patient_no", "pat_id", "pid",
     "subject_id", "usubjid", "person_id", "hospital_number", "nhs_number", "patient", "subject", "case_id",
-    "patient_name", "study_id", "record_id",
+    "patient_name",
 ];
+/// Without one of those, these may be all that tells patients apart.
+const MAY_BE_PATIENT: [&str; 7] = ["id", "record_id", "study_id", "last_name", "surname", "date_of_birth", "dob"];
 const STATUS: [&str; 2] = ["result_status", "status"];
 const SPECIMEN: [&str; 5] = ["specimen", "specimen_type", "sample_type", "fluid", "material"];
 const NOT_BLOOD: [&str; 10] =
@@ -43,7 +45,8 @@ fn is_long(keys: &[String]) -> bool {
 struct Reader<'a> {
     intake: &'a mut Intake<Test>,
     file: usize,
-    patient: Option<usize>,
+    /// With its name.
+    patient: Option<(usize, &'a str)>,
     date: Option<usize>,
     /// A time of day in a column of its own, beside the date.
     time_of_day: Option<usize>,
@@ -59,7 +62,10 @@ impl Reader<'_> {
     }
 
     fn owners(&mut self, row: Row) -> Result<Option<Owners>> {
-        self.everyone.clone().map_or_else(|| self.intake.owners(row.text(self.patient)), |all| Ok(Some(all)))
+        match self.patient {
+            Some((column, name)) => self.intake.owners(row.text(column)).map_err(|error| error.at(name)),
+            None => Ok(Some(self.everyone.get_or_insert_with(|| self.intake.everyone()).clone())),
+        }
     }
 
     fn collected(&self, row: Row) -> Result<Option<Moment>> {
@@ -120,7 +126,8 @@ impl Reader<'_> {
     }
 
     fn wide(&mut self, table: &Table, codes: &Codes) -> Result<()> {
-        let bookkeeping = [self.patient, self.date, self.time_of_day, self.status, self.specimen];
+        let bookkeeping =
+            [self.patient.map(|(column, _)| column), self.date, self.time_of_day, self.status, self.specimen];
         let places: HashMap<&str, usize> = table.keys().iter().map(String::as_str).zip(0..).collect();
         let unit_column =
             |key: &str| ["unit", "units"].iter().find_map(|word| places.get(&*format!("{key}_{word}")).copied());
@@ -146,13 +153,13 @@ impl Reader<'_> {
     }
 }
 
-/// `id` is a patient's, unless it numbers the results of a long table.
 fn patient_column(table: &Table) -> Result<Option<usize>> {
-    let numbers_rows = |column: usize| {
-        let mut seen = HashSet::new();
-        is_long(table.keys()) && table.rows().all(|row| seen.insert(row.raw(column)))
+    let varies = |&column: &usize| {
+        let mut values = table.rows().filter_map(|row| row.text(column));
+        values.next().is_some_and(|first| values.any(|other| other != first))
     };
-    Ok(table.column(&PATIENT)?.or(table.column(&["id"])?.filter(|&column| !numbers_rows(column))))
+    let possible = (0..table.keys().len()).filter(|&column| MAY_BE_PATIENT.contains(&table.keys()[column].as_str()));
+    Ok(table.column(&PATIENT)?.or_else(|| possible.into_iter().find(varies)).or(table.column(&["id"])?))
 }
 
 pub fn read(text: Text, file: usize, codes: &Codes, intake: &mut Intake<Test>) -> Result<()> {
@@ -163,10 +170,10 @@ pub fn read(text: Text, file: usize, codes: &Codes, intake: &mut Intake<Test>) -
     let table = Opened::new(text, EXPECTED, is_header)?.whole()?;
     let (patient, date) = (patient_column(&table)?, table.column(&TIME)?);
     let mut reader = Reader {
-        everyone: patient.is_none().then(|| intake.everyone()),
+        everyone: None,
         intake,
         file,
-        patient,
+        patient: patient.map(|column| (column, table.header(column))),
         date,
         time_of_day: table.column(&["collection_time", "time"])?.filter(|&other| Some(other) != date),
         status: table.column(&STATUS)?,

@@ -152,7 +152,7 @@ fn a_file_pasted_in_twice_is_refused_however_long() {
     assert!(extract(&[&format!("{MAF}{rows}{MAF}{rows}")], None).unwrap_err().message.contains("duplicate rows"));
 }
 
-/// cBioPortal/datahub, pull request 1625.
+/// A fault that users of cBioPortal/datahub reported.
 #[test]
 fn symbols_that_a_spreadsheet_made_dates_are_reported_and_entrez_ids_stand_in() {
     let maf = "Hugo_Symbol,Entrez_Gene_Id,Variant_Classification\n1-Mar,55016,Missense_Mutation\n\
@@ -162,7 +162,7 @@ fn symbols_that_a_spreadsheet_made_dates_are_reported_and_entrez_ids_stand_in() 
     assert!(warning(&block, "mutation_rows").unwrap().starts_with("3 variant(s) with a date for a gene symbol"));
 }
 
-/// cBioPortal/cbioportal, issue 7210.
+/// A fault that users of cBioPortal/cbioportal reported.
 #[test]
 fn a_rearrangement_within_one_gene_is_not_a_fusion() {
     let fusions = "Fusion,Frame\nALK-intragenic,in frame\nRET-RET,in frame\nCD74-ROS1,in frame\n";

@@ -19,7 +19,7 @@ fn read(text: &str) -> Block {
     extract(&[text], Some("WES")).unwrap()
 }
 
-/// bioinfo-pf-curie/TMB, issue 21.
+/// A fault that users of bioinfo-pf-curie/TMB reported.
 #[test]
 fn qual_plays_no_part_and_every_record_has_its_reason() {
     let text = vcf(
@@ -41,7 +41,7 @@ fn qual_plays_no_part_and_every_record_has_its_reason() {
     assert!(reasons(&text).iter().zip(expected).filter(|(reason, start)| reason.starts_with(start)).count() == 7);
 }
 
-/// hartwigmedical/hmftools, issue 86.
+/// A fault that users of hartwigmedical/hmftools reported.
 #[test]
 fn pass_and_a_dot_count_and_a_file_of_only_dots_is_flagged() {
     let unfiltered = "1 200 . A G . . CSQ=G|missense_variant|TTN";
@@ -50,7 +50,7 @@ fn pass_and_a_dot_count_and_a_file_of_only_dots_is_flagged() {
     assert!(count(&raw) == Some(1.0) && warning(&raw, "unfiltered").is_some());
 }
 
-/// topgen-co-ltd/DiscussionBoard, issue 32.
+/// A fault that users of topgen-co-ltd/DiscussionBoard reported.
 #[test]
 fn a_hotspot_that_failed_filter_is_reported_and_its_gene_is_not_wild_type() {
     let block = read(&vcf("", "", &[&format!("chr7 55191822 . T G . clustered_events {L858R}")]));
@@ -59,7 +59,7 @@ fn a_hotspot_that_failed_filter_is_reported_and_its_gene_is_not_wild_type() {
     assert!(warning(&block, "undecided_driver").unwrap().starts_with(expected));
 }
 
-/// d3b-center/OpenPedCan-analysis, issue 428.
+/// A fault that users of d3b-center/OpenPedCan-analysis reported.
 #[test]
 fn the_tumour_is_chosen_by_header_or_name_and_never_by_order() {
     let pair = |meta: &str, samples: &str, [first, second]: [&str; 2]| {
@@ -86,7 +86,7 @@ fn the_tumour_is_chosen_by_header_or_name_and_never_by_order() {
     }
 }
 
-/// macarthur-lab/gnomad_browser, issue 48.
+/// A fault that users of macarthur-lab/gnomad_browser reported.
 #[test]
 fn an_annotation_is_matched_to_its_allele_and_doubt_is_flagged() {
     // The normal carries the first ALT, and the tumour alone the second.
@@ -104,7 +104,7 @@ fn an_annotation_is_matched_to_its_allele_and_doubt_is_flagged() {
     assert_eq!(counted("CAAA CAA,CA", "-|frameshift_variant,-|intron_variant"), (1.0, true));
 }
 
-/// TrinityCTAT/CTAT-SPLICING, issue 10.
+/// A fault that users of TrinityCTAT/CTAT-SPLICING reported.
 #[test]
 fn exon_14_is_found_on_either_build_with_or_without_chr() {
     let (old, new) = ("##contig=<ID=7,length=159138663>\n", "##reference=file:///ref/Homo_sapiens_assembly38.fasta\n");

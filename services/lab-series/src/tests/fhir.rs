@@ -78,7 +78,7 @@ fn a_code_binds_its_unit() {
     }
 }
 
-/// opensrp/fhircore, issue 663.
+/// A fault that users of opensrp/fhircore reported.
 #[test]
 fn either_mu_is_micro_and_a_bad_unit_fails_only_its_own_result() {
     let resources = [
@@ -91,7 +91,7 @@ fn either_mu_is_micro_and_a_bad_unit_fails_only_its_own_result() {
     assert_eq!(values, [Some(90.0), Some(8.0), None]);
 }
 
-/// drajer-health/eCRNow, issue 646.
+/// A fault that users of drajer-health/eCRNow reported.
 #[test]
 fn a_withdrawn_result_does_not_come_back_by_any_path() {
     let (good, bad) = (albumin("a", 3.8, json!({})), albumin("a", 3.8, json!({"status": "entered-in-error"})));

@@ -10,7 +10,7 @@ fn albumin(sent: &str, value: &str, status: &str) -> String {
     message(sent, &[&format!("NM|1751-7||{value}|g/dL|||||{status}")])
 }
 
-/// microsoft/FHIR-Converter, issue 504.
+/// A fault that users of microsoft/FHIR-Converter reported.
 #[test]
 fn a_structured_number_is_exact_censored_or_unusable() {
     for (value, expected, reason) in [
@@ -28,7 +28,7 @@ fn a_structured_number_is_exact_censored_or_unusable() {
     }
 }
 
-/// CDCgov/trusted-intermediary, issue 1454.
+/// A fault that users of CDCgov/trusted-intermediary reported.
 #[test]
 fn numbers_and_units_are_read_as_analysers_write_them() {
     let results = [
@@ -51,7 +51,7 @@ fn a_messages_own_character_set_is_used() {
     assert_eq!(Given::default().extract(&[bytes]).unwrap().value(0, "creatinine_umol_l"), Some(90.0));
 }
 
-/// CDCgov/prime-simplereport, issue 2913. The gateway's tests cover its effect on a stored score.
+/// A fault that users of CDCgov/prime-simplereport reported. The gateway's tests cover its effect on a stored score.
 #[test]
 fn later_versions_and_retractions_replace_a_result_in_any_order_of_files() {
     let (preliminary, last) = (albumin("202403040900", "3.1", "P"), albumin("202403041000", "3.2", "F"));
@@ -71,7 +71,7 @@ fn later_versions_and_retractions_replace_a_result_in_any_order_of_files() {
     assert_eq!(extract(&preliminary).unwrap().rows[0].warnings[0].code, "preliminary");
 }
 
-/// panates/hl7v2, issue 29.
+/// A fault that users of panates/hl7v2 reported.
 #[test]
 fn a_time_without_an_offset_takes_the_messages_and_then_the_sites() {
     let site = Some(r#"{"time_zone": "america/new_york"}"#);

@@ -77,7 +77,7 @@ fn nothing_is_guessed() {
         ("A,2024-03-04,WBC,\"8,200\",/uL\n", "decimals or thousands"),
         ("A,,albumin,3.8,g/dL\n", "no collection date"),
         ("A,2024-03-04,albumin,3.8,g/dL\nA,2024-03-04,albumin,2.9,g/dL\n", "two different results"),
-        ("A,2024-03-04,albumin,3.8,g/dL\nB,2024-03-05,albumin,2.9,g/dL\n", "line 3: is another patient's"),
+        ("A,2024-03-04,albumin,3.8,g/dL\nB,2024-03-05,albumin,2.9,g/dL\n", "line 3: patient_id: is another patient's"),
         ("A,2024-03-04,WBC,8,10*9/L\nA,2024-03-04,neutrophils,70,10*9/L\n", "exceed the white cell count"),
         ("A,2024-03-04,sodium,140,mmol/L\n", "no result that we can use"),
     ] {
@@ -86,7 +86,7 @@ fn nothing_is_guessed() {
     }
 }
 
-/// MIT-LCP/mimic-code, issue 769.
+/// A fault that users of MIT-LCP/mimic-code reported.
 #[test]
 fn creatinine_with_no_unit_or_in_the_wrong_one_is_left_out() {
     let table = "time,test,value,unit\n2024-03-01,Creatinine,1.1,\n2024-03-02,Creatinine,97,mg/dL\n\
@@ -119,6 +119,8 @@ fn a_table_of_many_patients_gives_only_the_one_asked_for() {
     let of = |patient| Given { patient, site: None }.extract(&[table]);
     assert_eq!(results(&of(Some("B")).unwrap(), "albumin_g_dl"), [("2024-03-05T00:00:00".into(), 2.9)]);
     assert!(of(None).unwrap_err().message.contains("another patient's"));
+    let one_each = "study_id,id,date,test,value,unit\nS,1,2024-03-04,Hb,13,g/dL\nS,2,2024-03-05,Hb,9,g/dL\n";
+    assert!(extract(one_each).unwrap_err().message.contains("line 3: id: is another patient's"));
     assert!(of(Some("C")).unwrap_err().message.contains("nothing of patient 'C'"));
 }
 

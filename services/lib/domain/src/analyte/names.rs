@@ -62,7 +62,10 @@ static TESTS: [(&str, &[Measure]); 30] = [
     ("creatinine creat crea", &[(&CREATININE, units::CREATININE, &["2160-0", "38483-4", "14682-9"])]),
     ("ecog ecog_ps ecog_performance_status", &[(&ECOG, units::GRADE, &["89247-1"])]),
     // The second code does not say which score it is, so a bare number may be a combined positive score.
-    ("pdl1_tps pd_l1_tps", &[(&PDL1_TPS, units::TUMOUR_PROPORTION, &["83053-9"]), (&PDL1_TPS, units::PERCENT, &["85147-7"])]),
+    ("pdl1_tps pd_l1_tps", &[
+        (&PDL1_TPS, units::TUMOUR_PROPORTION, &["83053-9"]),
+        (&PDL1_TPS, units::PERCENT, &["85147-7"]),
+    ]),
     ("tmb tumour_mutational_burden tumor_mutational_burden", &[(&TMB, units::PER_MEGABASE, &["94076-7"])]),
 ];
 
