@@ -86,23 +86,21 @@ impl StoredPrediction {
     }
 }
 
-pub async fn get(pool: &PgPool, id: Uuid) -> Answer<StoredPrediction> {
+async fn read(pool: &PgPool, id: Uuid) -> Answer<StoredPrediction> {
     let query =
         sqlx::query_as(r#"SELECT p.*, c.case_id FROM predictions p JOIN cases c ON c.id = p."case" WHERE p.id = $1"#);
-    let mut database = pool.acquire().await?;
-    let found: StoredPrediction =
-        query.bind(id).fetch_optional(&mut *database).await?.ok_or_else(|| Problem::not_found("prediction"))?;
-    let superseded = Case::from(cases::get(&mut database, found.case).await?) != found.snapshot;
-    Ok(StoredPrediction { notice: RESEARCH_NOTICE, superseded, ..found })
+    query.bind(id).fetch_optional(pool).await?.ok_or_else(|| Problem::not_found("prediction"))
 }
 
 /// The prediction once it has finished, or as it stands when `patience` runs out.
 pub async fn get_when_finished(app: &App, id: Uuid, patience: Duration) -> Answer<StoredPrediction> {
     let (mut finished, deadline) = (app.finished.subscribe(), tokio::time::Instant::now() + patience);
     loop {
-        let (prediction, now) = (get(&app.pool, id).await?, tokio::time::Instant::now());
+        let (prediction, now) = (read(&app.pool, id).await?, tokio::time::Instant::now());
         if prediction.is_finished() || now >= deadline || app.shutdown.is_cancelled() {
-            return Ok(prediction);
+            let case = Case::from(cases::get(&mut *app.pool.acquire().await?, prediction.case).await?);
+            let superseded = case != prediction.snapshot;
+            return Ok(StoredPrediction { notice: RESEARCH_NOTICE, superseded, ..prediction });
         }
         let ours = async { while finished.recv().await.is_ok_and(|other| other != id) {} };
         tokio::time::timeout_at(deadline.min(now + POLL), ours).await.ok();

@@ -5,9 +5,8 @@ use immunofuse_domain::{Result, refuse};
 pub const COUNTING_RULE: &str = "cBioPortal's nine classes";
 
 /// In order of severity.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Class {
-    #[default]
     Other,
     Missense,
     InFrame,

@@ -17,6 +17,8 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub const UNREADABLE: Self = Self::Undecided("has no readable protein change");
+
     pub fn driver_if(holds: bool, grounds: &'static str) -> Self {
         if holds { Self::Driver(grounds) } else { Self::Passenger }
     }
@@ -56,7 +58,7 @@ pub fn of_mutation(gene: Gene, class: Class, protein: Option<&str>, numbering: N
         return Verdict::Passenger;
     }
     let Some(change) = protein.and_then(hgvs::protein_change) else {
-        return Verdict::Undecided("has no readable protein change");
+        return Verdict::UNREADABLE;
     };
     let is_hit = |first: u32, last: u32| match class {
         Class::Missense => hotspots::residues(gene).iter().any(|&(acid, codon)| {

@@ -82,7 +82,9 @@ impl Reading<'_> {
         if kind == FileKind::Mutations && vcf::is_vcf(text.start()) {
             return vcf::read(text, tumour_sample, self);
         }
-        if let Some(ids) = case_list(&mut text)?.filter(|_| kind == FileKind::PanelMatrix) {
+        if kind == FileKind::PanelMatrix
+            && let Some(ids) = case_list(&mut text)?
+        {
             for (number, id) in (1..).zip(ids) {
                 self.samples.entry(&id).listed = Some(Listed::Sequenced { panel: None });
                 self.ledger.record(Fate::Used, "a sequenced sample", Place { unit: "id", ..self.place(number) }, || id);

@@ -113,15 +113,13 @@ fn rows(files: &[CaseFile], listed_per_reason: u64) -> Result<(Vec<BlockRow>, Le
 
 fn inspection(files: &[CaseFile], listed_per_reason: u64) -> Result<Inspection> {
     let (rows, ledger) = rows(files, listed_per_reason)?;
-    let key = |row: &BlockRow| if let RowKey::Sample(key) = &row.key { key.clone() } else { Default::default() };
-    let samples = rows.chunk_by(|one, other| key(one).id == key(other).id).count();
+    let samples = rows.chunk_by(|one, other| one.sample_id() == other.sample_id()).count();
     let mut held = vec![format!("{samples} sample(s)")];
-    if let Some(row) = rows.last().filter(|_| samples == 1) {
-        let key = key(row);
-        held.extend(key.tmb_rule.map(|rule| format!("TMB: {rule}")).into_iter().chain(key.evidence));
+    if let (1, Some(BlockRow { key: RowKey::Sample(sample), warnings, .. })) = (samples, rows.last()) {
+        held.extend(sample.tmb_rule.iter().map(|rule| format!("TMB: {rule}")).chain(sample.evidence.iter().cloned()));
         // Another upload, or the case itself, may supply what these miss.
         let is_own = |code: &str| !["no_panel", "not_sequenced", "no_copy_number"].contains(&code);
-        held.extend(row.warnings.iter().filter(|warning| is_own(&warning.code)).map(|warning| warning.message.clone()));
+        held.extend(warnings.iter().filter(|warning| is_own(&warning.code)).map(|warning| warning.message.clone()));
     }
     Ok(ledger.into_inspection(&held.join("; ")))
 }

@@ -27,7 +27,7 @@ pub struct Window {
     older: HashMap<u64, u64>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Repeats {
     /// Keeps this sample's variants apart from others' in the window.
     pub salt: u64,

@@ -7,7 +7,9 @@ use chrono::NaiveDate;
 use immunofuse_domain::analyte::{TMB, Test};
 use immunofuse_domain::ledger::shortened;
 use immunofuse_domain::{Fate, Ledger, Warning};
-use immunofuse_interchange::{Concept, Observation, Quantity, SUPERSEDED, Status, VARIANT, Value, superseded};
+use immunofuse_interchange::{
+    Concept, NOT_A_NUMBER, Observation, Quantity, RANGE, SUPERSEDED, Status, VARIANT, Value, superseded,
+};
 
 use crate::classes::Class;
 use crate::drivers::{self, Verdict};
@@ -135,7 +137,7 @@ impl<'a> Variant<'a> {
         } else if let Some(level) = self.copy_level().filter(|_| coding.is_none()) {
             drivers::of_copy_number(gene, level)
         } else {
-            Verdict::Undecided("has no readable protein change")
+            Verdict::UNREADABLE
         }
     }
 }
@@ -162,20 +164,19 @@ fn take_variant(observation: &Observation<Reported>, sample: &mut Sample) -> Out
 
 fn burden(test: &Test, value: &Value) -> Result<f64, &'static str> {
     match value {
-        Value::Quantity(Quantity { censored: Some(_), .. }) => Err(immunofuse_interchange::RANGE),
+        Value::Quantity(Quantity { censored: Some(_), .. }) => Err(RANGE),
         Value::Quantity(quantity) => {
             quantity.measure(test).ok_or("has a unit that is not mutations per Mb")?;
             TMB.check(quantity.number).map_err(|_| "an impossible TMB")
         }
         Value::Unusable(reason, _) => Err(reason),
-        _ => Err("not a number"),
+        _ => Err(NOT_A_NUMBER),
     }
 }
 
 /// What became known of the tumour on each date, the undated first.
 pub fn by_date(observations: &[Observation<Reported>], ledger: &mut Ledger) -> BTreeMap<Option<NaiveDate>, Sample> {
-    let date_of =
-        |observation: &Observation<Reported>| observation.collected.or(observation.issued).map(|time| time.date());
+    let date_of = |observation: &Observation<Reported>| observation.time().map(|time| time.date());
     let replaced = superseded(observations, |observation| matches!(observation.test, Reported::Variant));
     let objection = |place: usize| replaced[place].then_some(SUPERSEDED).or(observations[place].status.objection());
     let mut burdens = BTreeMap::<_, Vec<f64>>::new();
@@ -201,8 +202,7 @@ pub fn by_date(observations: &[Observation<Reported>], ledger: &mut Ledger) -> B
                     (Fate::Dropped, "one of two different figures of one date")
                 }
                 Ok(value) => {
-                    let assay = observation.details.as_ref().and_then(|details| details.method.as_deref());
-                    sample.reported_tmb = Some(ReportedTmb { value, assay: assay.map(shortened) });
+                    sample.reported_tmb = Some(ReportedTmb { value, assay: observation.assay() });
                     (Fate::Used, "the laboratory's own TMB")
                 }
                 Err(reason) => (Fate::Dropped, reason),

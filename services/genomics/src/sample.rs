@@ -41,7 +41,6 @@ pub struct Call {
     pub exclusion: Option<Exclusion>,
 }
 
-#[derive(Clone)]
 pub struct Finding {
     pub gene: Gene,
     pub is_driver: bool,
@@ -64,13 +63,12 @@ pub enum Listed {
     Sequenced { panel: Option<String> },
 }
 
-#[derive(Clone)]
 pub struct ReportedTmb {
     pub value: f64,
     pub assay: Option<String>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Sample {
     /// Set if a MAF or VCF holds the sample.
     pub called: Option<Called>,
@@ -144,7 +142,9 @@ impl Sample {
                 self.nonsynonymous += u32::from(call.counts);
                 match verdict.map(|(gene, verdict)| self.find(gene, verdict, &describe)) {
                     Some(fate) if !call.counts => fate,
-                    Some((_, "a driver")) => (Fate::Used, "counted for TMB, and a driver"),
+                    _ if matches!(verdict, Some((_, Verdict::Driver(_)))) => {
+                        (Fate::Used, "counted for TMB, and a driver")
+                    }
                     _ => (Fate::Used, "counted for TMB"),
                 }
             }

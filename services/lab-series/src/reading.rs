@@ -2,7 +2,7 @@
 
 use immunofuse_domain::Clinical;
 use immunofuse_domain::analyte::{Analyte, ECOG, FINDINGS, LDH, LDH_UPPER_LIMIT, PDL1_TPS, Test};
-use immunofuse_interchange::{Censored, Concept, Observation, Quantity, RANGE, Value};
+use immunofuse_interchange::{Censored, Concept, NOT_A_NUMBER, Observation, Quantity, RANGE, Value};
 
 pub const IMPOSSIBLE: &str = "impossible or ambiguous; check the value and its unit";
 
@@ -54,7 +54,7 @@ pub fn read(observation: &Observation<Test>) -> Result<Reading, &'static str> {
         Value::Quantity(quantity) => quantity,
         Value::Concept(answer) => {
             grade = ecog_grade(answer).filter(|_| *test.usual() == ECOG);
-            grade.as_ref().ok_or("not a number")?
+            grade.as_ref().ok_or(NOT_A_NUMBER)?
         }
         Value::Absent => return Err("has no value"),
         Value::Unusable(reason, _) => return Err(reason),

@@ -30,12 +30,8 @@ fn columns() -> impl Iterator<Item = &'static str> {
     BLOOD.map(named).into_iter().chain(ratios::COLUMNS).chain(FINDINGS.map(named))
 }
 
-fn time_of(observation: &Observation<Test>) -> Option<Moment> {
-    observation.collected.or(observation.issued)
-}
-
 fn instant_of(candidate: &Candidate) -> Option<NaiveDateTime> {
-    time_of(candidate.observation).map(Moment::instant)
+    candidate.observation.time().map(Moment::instant)
 }
 
 fn describe(observation: &Observation<Test>) -> String {
@@ -72,28 +68,25 @@ fn ratios_at(visit: &mut [Candidate], recent: &mut Recent) -> [Option<f64>; 2] {
 }
 
 /// What the reader of a value should know about it.
-fn cautions(observation: &Observation<Test>, reading: &Reading) -> impl Iterator<Item = Warning> {
-    let assay = observation.details.as_ref().and_then(|details| details.method.as_deref()).map(shortened);
-    [
-        (reading.is_censored, "censored", "is beyond the measuring range; the limit is used".to_owned()),
-        (observation.status == Status::Preliminary, "preliminary", "is a preliminary result".to_owned()),
-        (
-            observation.collected.is_none() && observation.issued.is_some(),
-            "dated_by_report",
-            "has no collection time, so it is dated by when it was reported".to_owned(),
-        ),
-        (
-            *reading.analyte == TMB,
-            "reported_tmb",
-            format!(
-                "is the laboratory's own figure, by {}",
-                assay.as_deref().unwrap_or("an assay that it does not name")
-            ),
-        ),
-    ]
-    .into_iter()
-    .filter(|(applies, ..)| *applies)
-    .map(|(_, code, caution)| Warning::new(code, format!("{} {caution}", shortened(&describe(observation)))))
+fn cautions(observation: &Observation<Test>, reading: &Reading) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    let mut warn = |code, caution: &str| {
+        warnings.push(Warning::new(code, format!("{} {caution}", shortened(&describe(observation)))));
+    };
+    if reading.is_censored {
+        warn("censored", "is beyond the measuring range; the limit is used");
+    }
+    if observation.status == Status::Preliminary {
+        warn("preliminary", "is a preliminary result");
+    }
+    if observation.collected.is_none() && observation.issued.is_some() {
+        warn("dated_by_report", "has no collection time, so it is dated by when it was reported");
+    }
+    if *reading.analyte == TMB {
+        let assay = observation.assay().unwrap_or("an assay that it does not name".into());
+        warn("reported_tmb", &format!("is the laboratory's own figure, by {assay}"));
+    }
+    warnings
 }
 
 fn row_of(visit: &mut [Candidate], recent: &mut Recent) -> Option<BlockRow> {
@@ -103,7 +96,7 @@ fn row_of(visit: &mut [Candidate], recent: &mut Recent) -> Option<BlockRow> {
     for (observation, reading) in visit.iter().filter_map(|one| Some((one.observation, one.used()?))) {
         values.extend([(reading.analyte.column, Some(reading.value)), (LDH_UPPER_LIMIT.column, reading.upper_limit)]);
         warnings.extend(cautions(observation, &reading));
-        time = time.or(Some(time_of(observation)));
+        time = time.or(Some(observation.time()));
     }
     let value = |column| values.iter().find_map(|&(name, value)| value.filter(|_| name == column));
     Some(BlockRow { key: RowKey::Visit { time: time? }, values: columns().map(value).collect(), warnings })
@@ -142,7 +135,7 @@ impl Series {
         let candidate = |(observation, replaced): (_, bool)| {
             let reading = reading::read(observation);
             let is_blood = reading.is_ok_and(|reading| !FINDINGS.contains(&reading.analyte));
-            let undated = (is_blood && time_of(observation).is_none())
+            let undated = (is_blood && observation.time().is_none())
                 .then_some("has no collection date; add one, or give the file a date");
             let objection =
                 replaced.then_some(SUPERSEDED).or(observation.status.objection()).or(reading.err()).or(undated);

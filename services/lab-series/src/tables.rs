@@ -69,9 +69,8 @@ impl Reader<'_> {
     }
 
     fn collected(&self, row: Row) -> Result<Option<Moment>> {
-        let Some((day, text)) = row.time(self.date)?.zip(row.text(self.time_of_day)) else {
-            return row.time(self.date);
-        };
+        let date = row.time(self.date)?;
+        let Some((day, text)) = date.zip(row.text(self.time_of_day)) else { return Ok(date) };
         // A workbook gives a bare time of day a date in 1899.
         let text = text.strip_prefix("1899-12-31").unwrap_or(text);
         table::parse_moment(&format!("{} {text}", day.date())).or_else(|_| table::parse_moment(text)).map(Some)

@@ -33,7 +33,7 @@ fn inspect_mask(file: &CaseFile) -> Result<String> {
     let names: Vec<String> = lesions.iter().map(|lesion| lesion.structure.to_string()).collect();
     let notes = left_out.iter().chain(lesions.iter().filter_map(|lesion| lesion.doubt.as_ref()).take(1));
     let notes: String = notes.map(|note| format!("; {}", note.message)).collect();
-    Ok(format!("{} lesion(s): {}{notes}", lesions.len(), names.join(", ")).replace(char::is_control, " "))
+    Ok(format!("{} lesion(s): {}{notes}", lesions.len(), names.join(", ")))
 }
 
 fn inspect_scan(file: &CaseFile) -> Result<String> {
@@ -41,7 +41,7 @@ fn inspect_scan(file: &CaseFile) -> Result<String> {
         Contents::Volume(volume) => volume,
         Contents::Dicom(files) => match file.read(|_| dicom::describe(files, file.facts.series.as_deref()))? {
             Ok(volume) => Box::new(volume),
-            Err(several) => return Ok(several.replace(char::is_control, " ")),
+            Err(several) => return Ok(several),
         },
     };
     let scan = Scan::new(file, Contents::Volume(volume), &[])?;

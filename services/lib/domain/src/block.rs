@@ -83,6 +83,13 @@ pub struct BlockRow {
     pub warnings: Vec<Warning>,
 }
 
+impl BlockRow {
+    /// Empty for a row that is not a sample's.
+    pub fn sample_id(&self) -> &str {
+        if let RowKey::Sample(sample) = &self.key { &sample.id } else { "" }
+    }
+}
+
 /// A picture or volume that the recipe asked for.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Attachment {
@@ -125,9 +132,7 @@ impl Block {
 
     /// One patient's rows in a genomics block, which is in order of id and date. Which is the tumour is never guessed.
     pub fn sample_rows(&self, wanted: Option<&str>) -> Result<&[BlockRow]> {
-        fn id(row: &BlockRow) -> &str {
-            if let RowKey::Sample(sample) = &row.key { &sample.id } else { "" }
-        }
+        let id = BlockRow::sample_id;
         let only = self.rows.first().map(id).filter(|&first| self.rows.last().map(id) == Some(first));
         if only.is_some_and(|only| wanted.is_none() || SampleKey::is_placeholder(only)) {
             return Ok(&self.rows);

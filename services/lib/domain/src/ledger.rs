@@ -17,7 +17,7 @@ const MAX_TEXT_CHARS: usize = 120;
 #[serde(rename_all = "lowercase")]
 pub enum Fate {
     Used,
-    /// Used after a change of unit or date.
+    /// Used in another unit, or at the limit that it lies beyond.
     Converted,
     Dropped,
 }
@@ -76,7 +76,7 @@ pub struct Inspection {
 
 impl From<String> for Inspection {
     fn from(summary: String) -> Self {
-        Self { summary, ..Self::default() }
+        Self { summary: summary.replace(char::is_control, " "), ..Self::default() }
     }
 }
 

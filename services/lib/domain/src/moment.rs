@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeZone};
@@ -12,6 +13,9 @@ pub struct Moment {
 }
 
 impl Moment {
+    /// This also turns away two-digit years, which leave the order of all three parts open.
+    pub const YEARS: Range<i32> = 1900..2200;
+
     pub fn date(self) -> NaiveDate {
         self.local.date()
     }

@@ -12,7 +12,7 @@ use crate::{Error, Result, refuse};
 
 /// After decompression, for a file that is held in memory.
 pub const MAX_HELD_BYTES: u64 = 1 << 30;
-/// Likewise for one that is streamed. The MAF of all of TCGA is 4 GB.
+/// Likewise for one that is streamed. A large cohort's MAF is a few gigabytes.
 pub const MAX_STREAMED_BYTES: u64 = 16 << 30;
 /// For a line, or a JSON document.
 const MAX_PIECE_BYTES: usize = 256 << 20;

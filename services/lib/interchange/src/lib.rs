@@ -13,7 +13,7 @@ use immunofuse_domain::{Result, refuse};
 pub use intake::{Intake, Pile, Recognise};
 pub use observation::{Coding, Concept, Details, Observation, Status};
 pub use patients::Owners;
-pub use value::{Censored, Quantity, RANGE, Value, upper_end};
+pub use value::{Censored, NOT_A_NUMBER, Quantity, RANGE, Value, upper_end};
 pub use versions::{REPEATED, SUPERSEDED, superseded};
 
 /// LOINC's code for a genetic variant.

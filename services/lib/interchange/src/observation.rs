@@ -1,3 +1,4 @@
+use immunofuse_domain::ledger::shortened;
 use immunofuse_domain::{Moment, Place, table};
 
 use crate::{Quantity, Value};
@@ -125,6 +126,15 @@ impl<T> Observation<T> {
             scope: 0,
             specimen: None,
         }
+    }
+
+    /// When it was collected, or failing that reported.
+    pub fn time(&self) -> Option<Moment> {
+        self.collected.or(self.issued)
+    }
+
+    pub fn assay(&self) -> Option<String> {
+        self.details.as_ref()?.method.as_deref().map(shortened)
     }
 
     pub fn spoil(&mut self, reason: &'static str) {

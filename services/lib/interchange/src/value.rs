@@ -5,7 +5,7 @@ use immunofuse_domain::{Result, table};
 
 use crate::Concept;
 
-const NOT_A_NUMBER: &str = "not a number";
+pub const NOT_A_NUMBER: &str = "not a number";
 pub const RANGE: &str = "a range, and not a value";
 /// What laboratories print after a result that is out of range.
 const FLAGS: [&str; 9] = ["", "h", "l", "hh", "ll", "n", "high", "low", "normal"];
@@ -67,6 +67,11 @@ pub fn upper_end(range: &str) -> Option<&str> {
 }
 
 impl Quantity {
+    /// The top of a reference range in a message.
+    pub(crate) fn top_of(range: &str) -> Option<Self> {
+        Value::in_message(upper_end(range)?, [None, None]).into_quantity()
+    }
+
     /// Its analyte and the factor to that one's unit. A unit's code comes before its text, and both before the unit in
     /// a label or site map.
     pub fn measure(&self, test: &Test) -> Option<(&'static Analyte, f64)> {
@@ -107,7 +112,7 @@ impl Value {
             .unwrap_or_else(|_| Self::Unusable(NOT_A_NUMBER, text.to_owned()))
     }
 
-    pub fn into_quantity(self) -> Option<Quantity> {
+    pub(crate) fn into_quantity(self) -> Option<Quantity> {
         if let Self::Quantity(quantity) = self { Some(quantity) } else { None }
     }
 

@@ -88,7 +88,7 @@ pub fn describe(path: &Path, layers: Option<&str>, every_layer: bool) -> Result<
         Drawing::Layers(all, _) => {
             let names: Vec<String> =
                 choice::layers(all, layers, every_layer)?.iter().map(|layer| format!("{:.40}", layer.name)).collect();
-            format!("regions of {}", names.join(", ")).replace(char::is_control, " ")
+            format!("regions of {}", names.join(", "))
         }
     })
 }

@@ -9,7 +9,6 @@ pub const CELLS: Conversions = &[
 ];
 pub const RED_CELLS: Conversions =
     &[(&["1012l", "106ul", "106mm3", "mul", "millul", "millionul", "mioul", "tl", "tptl", "teral", "pl"], 1.0)];
-/// `{/100}` is how Germany's Medizininformatik-Initiative writes it.
 const HUNDREDTHS: &[&str] = &["%", "pct", "percent", "100"];
 pub const PERCENT: Conversions = &[(HUNDREDTHS, 1.0)];
 pub const SHARE: Conversions = &[(HUNDREDTHS, 1.0), (&["1", "ll", "fraction"], 100.0), (&["mll"], 0.1)];
@@ -40,6 +39,7 @@ fn without_remarks(unit: &str) -> String {
 
 /// One spelling for `×10⁹/L`, `10*9/L`, `10*9.L-1`, `10^9 cells/l` and `10e9_l`.
 pub fn compact(unit: &str) -> String {
+    // Germany's Medizininformatik-Initiative writes a percentage as a remark.
     let unit = without_remarks(if unit == "{/100}" { "%" } else { unit.trim() }).to_lowercase();
     let unit = unit.strip_suffix("-1").filter(|_| !unit.contains('/')).unwrap_or(&unit);
     let plain = |c: char| match c {

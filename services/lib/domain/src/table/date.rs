@@ -3,8 +3,6 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime};
 
 use crate::{Moment, Result, refuse};
 
-/// This also turns away two-digit years, which leave the order of all three parts open.
-const YEARS: std::ops::Range<i32> = 1900..2200;
 /// Spellings that can mean only one day. With dots the day comes first wherever that spelling is used.
 const UNAMBIGUOUS: [&str; 10] = [
     "%Y-%m-%d",
@@ -32,7 +30,7 @@ fn at_time(date: NaiveDate, text: &str, format: &str) -> Option<Moment> {
 fn in_any(text: &str, formats: &[&str]) -> Option<Moment> {
     formats.iter().find_map(|format| {
         let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
-        let date = Some(date).filter(|date| YEARS.contains(&date.year()))?;
+        let date = Some(date).filter(|date| Moment::YEARS.contains(&date.year()))?;
         match rest.trim_start_matches(['T', 't', ' ', ',']) {
             "" => Some(date.into()),
             time => TIMES.iter().find_map(|format| at_time(date, time, format)),
@@ -53,7 +51,7 @@ pub fn day_first<'a>(column: impl Iterator<Item = &'a str>) -> Option<bool> {
 
 pub fn time_with(text: &str, day_first: &dyn Fn() -> Option<bool>) -> Result<Moment> {
     let text = text.trim();
-    let iso = text.parse().ok().filter(|moment: &Moment| YEARS.contains(&moment.local.year()));
+    let iso = text.parse().ok().filter(|moment: &Moment| Moment::YEARS.contains(&moment.local.year()));
     if let Some(time) = iso.or_else(|| in_any(text, &UNAMBIGUOUS)) {
         return Ok(time);
     }

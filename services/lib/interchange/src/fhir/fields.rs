@@ -3,7 +3,7 @@
 use immunofuse_domain::{Moment, Result, table};
 
 use super::json::Json;
-use crate::{Coding, Concept, Details, Quantity, RANGE, Status, Value, upper_end};
+use crate::{Coding, Concept, Details, Quantity, RANGE, Status, Value};
 
 pub fn concept(json: Json) -> Concept {
     let coding = |one: Json| Coding {
@@ -71,8 +71,7 @@ pub fn value(holder: Json) -> Value {
 fn upper_limit(holder: Json) -> Option<Quantity> {
     let mut ranges = holder.at("referenceRange").items();
     let range = ranges.next().filter(|_| ranges.next().is_none())?;
-    let written = || Value::in_message(upper_end(range.at("text").text()?)?, [None, None]).into_quantity();
-    quantity(range.at("high")).into_quantity().or_else(written)
+    quantity(range.at("high")).into_quantity().or_else(|| Quantity::top_of(range.at("text").text()?))
 }
 
 pub fn details(holder: Json) -> Option<Box<Details>> {

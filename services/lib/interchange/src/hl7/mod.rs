@@ -10,7 +10,7 @@ use segment::{Segment, Syntax, moment};
 use crate::intake::{Intake, Recognise};
 use crate::observation::NO_DAY;
 use crate::patients::Whose;
-use crate::{Coding, Concept, Details, Observation, Owners, Status, Value, upper_end};
+use crate::{Coding, Concept, Details, Observation, Owners, Quantity, Status, Value};
 
 /// An OBR segment. Its results wait here, because the specimen follows them.
 struct Order<T> {
@@ -118,8 +118,7 @@ impl<T: Clone> Reader<'_, T> {
         {
             self.intake.withdraw(&owners, 0, id.clone());
         }
-        self.order =
-            Order { id, status, issued: issued.or(self.sent), observed: segment.get(7, 1), ..Order::default() };
+        self.order = Order { id, status, issued, observed: segment.get(7, 1), ..Order::default() };
         Ok(())
     }
 
@@ -142,8 +141,7 @@ impl<T: Clone> Reader<'_, T> {
             letter => letter.map_or(Some(Status::Final), Status::named),
         };
         let mut observation = Observation::new(place, test, status, value);
-        let limit = |range: String| Value::in_message(upper_end(&range)?, [None, None]).into_quantity();
-        let upper_limit = segment.get(7, 1).and_then(limit);
+        let upper_limit = segment.get(7, 1).and_then(|range| Quantity::top_of(&range));
         let method = segment.get(17, 2).or_else(|| segment.get(17, 1));
         observation.details = Some(Box::new(Details { method, upper_limit, components: Vec::new() }));
         (observation.id, observation.issued) = (self.order.id.clone(), self.order.issued.or(self.sent));

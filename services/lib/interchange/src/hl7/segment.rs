@@ -79,6 +79,6 @@ pub fn moment(text: &str, default_offset: Option<FixedOffset>) -> Option<Moment>
     let part = |start: usize| digits.get(start..start + 2).and_then(|part| part.parse().ok()).unwrap_or(0);
     let date = NaiveDate::from_ymd_opt(digits[..4].parse().ok()?, part(4), part(6))?;
     let offset = if offset.is_empty() { default_offset } else { Some(offset.parse().ok()?) };
-    let local = date.and_hms_opt(part(8), part(10), part(12)).filter(|_| (1900..2200).contains(&date.year()))?;
+    let local = date.and_hms_opt(part(8), part(10), part(12)).filter(|_| Moment::YEARS.contains(&date.year()))?;
     Some(Moment { local, offset: offset.filter(|_| digits.len() > 8) })
 }
