@@ -112,7 +112,7 @@ fn a_vcf_is_scored_with_its_evidence_and_a_later_report_plays_no_part() {
     let case = server.api.create_case(&json!({"cancer_type": "NSCLC", "index_date": "2024-03-10"}));
     server.api.upload(&case, "kind=mutations", &vcf).refused(422, "name it in tumour_sample");
     server.api.upload(&case, "kind=mutations&tumour_sample=b&panel=IMPACT468@msk", &vcf).expect(201);
-    server.api.upload(&case, "kind=mutations", &report).expect(201);
+    server.api.upload(&case, "kind=mutations&date=2024-01-05", &report).expect(201);
     let scored = server.api.predict(&case, "nsclc");
     let evidence = [
         "TMB: 1 variant(s) in cBioPortal's nine classes over 1.139294 Mb (IMPACT468@msk)",
@@ -120,6 +120,7 @@ fn a_vcf_is_scored_with_its_evidence_and_a_later_report_plays_no_part() {
     ];
     assert_eq!((&scored["evidence"], &scored["inputs"]["tmb"]), (&json!(evidence), &json!(1.0 / 1.139294)), "{scored}");
     assert!(codes(&scored).contains(&"not_baseline") && !codes(&scored).contains(&"tmb_assay"));
+    assert!(codes(&scored).contains(&"assumed_baseline"), "the VCF has no date");
 }
 
 #[test]

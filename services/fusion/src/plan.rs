@@ -89,7 +89,9 @@ impl<'a> Planner<'a> {
         }
         let Some((date, mut places)) = by_date.pop_last() else { return Ok(Vec::new()) };
         // A report's correction or retraction may come without the date that the report was given.
-        places.extend(by_date.remove(&None).filter(|_| kind == FileKind::Mutations).unwrap_or_default());
+        let undated = by_date.remove(&None).filter(|_| kind == FileKind::Mutations);
+        let date = date.filter(|_| undated.is_none());
+        places.extend(undated.into_iter().flatten());
         if date.and(self.case.index_date).is_none() && kind != FileKind::PanelMatrix {
             let missing = if date.is_none() { "it has no date" } else { "the case has no index_date" };
             self.warn("assumed_baseline", format!("the {kind} file is assumed to be baseline: {missing}"));
