@@ -18,36 +18,12 @@ from pathlib import Path
 from typing import Any
 
 import ct
-import numpy as np
 import results
 import slides
-from timing import DATA, HERE, IMMUNOFUSE, Arguments, ours, peer, report
+import training
+from timing import DATA, IMMUNOFUSE, Arguments, ours, report
 
 KEY = "a-key-for-the-benchmark-only"
-
-
-def synthetic_table(path: Path, patients: int, features: int) -> list[str]:
-    """Writes a cohort with a signal in every column, and gives its three modalities."""
-    random = np.random.default_rng(0)
-    responder = random.random(patients) < 0.25
-    values = random.normal(size=(patients, features)) + 0.1 * responder[:, None]
-    names = [f"x{column}" for column in range(features)]
-    rows = np.column_stack([np.arange(patients), responder, values])
-    np.savetxt(path, rows, "%.5g", ",", header=",".join(["case_id", "responder", *names]), comments="")
-    return [f"m{place}={','.join(names[place::3])}" for place in range(3)]
-
-
-def training(scratch: Path) -> None:
-    drivers = ",".join(f"{gene}_driver" for gene in ("egfr", "erbb2", "braf", "met", "stk11", "arid1a"))
-    msk_mind, wide = DATA / "cohorts/msk_mind/patients.csv", scratch / "wide.csv"
-    for name, cohort, modalities in [
-        ("MSK-MIND", msk_mind, ["pdl1=pdl1_tps_clinical", f"genomics=tmb,{drivers}"]),
-        ("2,000 synthetic patients x 300 features", wide, synthetic_table(wide, 2_000, 300)),
-    ]:
-        options = ["--method=dyam", "--outcome=response", "--repeats=10"]
-        seconds = ours(["cross-validate", cohort, *options, *(f"--modality={modality}" for modality in modalities)])
-        theirs = peer("torch", [HERE / "dyam_torch.py", cohort, "10", *modalities])
-        report(f"DyAM, 10 x 10 folds, {name}", seconds, {"PyTorch": theirs})
 
 
 def tables(scratch: Path) -> None:
@@ -99,7 +75,7 @@ def main() -> None:
         "ct": ct.run,
         "slides": slides.run,
         "results": results.run,
-        "training": training,
+        "training": training.run,
         "tables": tables,
         "http": over_http,
     }

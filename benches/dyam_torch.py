@@ -2,7 +2,7 @@
 
     python dyam_torch.py COHORT REPEATS NAME=COLUMN,... [NAME=COLUMN,...]
 
-Prints {"cpu_s": ..., "values": {"auc": ...}}. One thread; imports and reading the table are not timed.
+Prints {"cpu_s": ..., "ranking": ...}. One thread; imports and reading the table are not timed.
 """
 
 import json
@@ -59,7 +59,7 @@ def main() -> None:
         for train, test in StratifiedKFold(10, shuffle=True, random_state=repeat).split(raw, failed):
             scores[test] = held_out_scores(raw, failed, sizes, torch.tensor(train), torch.tensor(test))
         aucs.append(roc_auc_score(failed, scores))
-    print(json.dumps({"cpu_s": time.process_time() - start, "values": {"auc": sum(aucs) / repeats}}))
+    print(json.dumps({"cpu_s": time.process_time() - start, "ranking": sum(aucs) / repeats}))
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ fn a_baseline_score_ignores_labs_from_before_the_window_and_after_the_first_dose
         "predict",
         &save(folder.path(), "cohort.csv", "case_id,index_date,labs\nA,2024-03-18,labs.csv\nB,,labs.csv\n"),
     ]);
-    assert_eq!(scored[0]["inputs"], serde_json::json!({"dnlr": 3.0}));
+    assert_eq!(scored[0]["inputs"], serde_json::json!({"dnlr": 3.0, "nlr_or_dnlr": 6.0}));
     assert!(scored[1]["error"].as_str().unwrap().contains("index_date"));
 }
 

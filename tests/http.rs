@@ -42,7 +42,7 @@ fn keys_guard_everything_but_health_and_the_api_description() {
             guarded += 1;
         }
     }
-    assert_eq!(guarded, 13);
+    assert_eq!(guarded, 21);
 
     let issued = api.post("/v1/keys", &json!({"name": "portal"})).expect(201);
     let portal = Api::new(&api.url, issued["key"].as_str().unwrap());
@@ -178,7 +178,7 @@ fn erasure_reaches_files_features_and_predictions_of_that_case_only() {
     api.delete(&format!("{erased}/files/{labs}")).expect(204);
     assert_eq!(stored(&erased), 5);
     assert!(
-        api.predict(&erased, "nsclc")["inputs"]["dnlr"].is_null() && api.result(&prediction)["inputs"]["dnlr"].is_f64()
+        api.predict(&erased, "nsclc")["inputs"]["nlr"].is_null() && api.result(&prediction)["inputs"]["nlr"].is_f64()
     );
 
     api.delete(&erased).expect(204);

@@ -81,13 +81,13 @@ fn a_bulk_export_serves_a_cohort_and_gives_the_same_numbers_over_http() {
         observation("B", "94076-7", None, 12.6, "1/1000000"),
     ];
     let labs = save(folder.path(), "Observation.ndjson", export.concat());
-    let cohort: String = ["A", "B", "C"].map(|id| format!("{id},NSCLC,2024-03-10,Observation.ndjson\n")).concat();
-    let scored = run_json(&[
-        "predict",
-        &save(folder.path(), "cohort.csv", format!("patient_id,cancer_type,index_date,labs\n{cohort}")),
-    ]);
-    assert_eq!(scored[0]["inputs"], json!({"albumin_g_dl": 3.8, "ecog": 1.0, "pdl1_tps": 70.0}));
-    assert_eq!(scored[1]["inputs"], json!({"albumin_g_dl": 2.9, "tmb": 12.6}));
+    let cohort: String = ["A", "B", "C"].map(|id| format!("{id},NSCLC,1,2024-03-10,Observation.ndjson\n")).concat();
+    let cohort =
+        save(folder.path(), "cohort.csv", format!("patient_id,cancer_type,test_case,index_date,labs\n{cohort}"));
+    let with_ecog = run_json(&["predict", &cohort, "--model", &text(SYNTHETIC.join("model"))]);
+    assert_eq!(with_ecog[0]["inputs"], json!({"albumin_g_dl": 3.8, "ecog": 1.0, "pdl1_tps": 70.0}));
+    assert_eq!(with_ecog[1]["inputs"], json!({"albumin_g_dl": 2.9, "tmb": 12.6}));
+    let scored = run_json(&["predict", &cohort]);
     assert!(["tmb_assay", "assumed_baseline", "not_baseline"].iter().all(|code| codes(&scored[1]).contains(code)));
     assert!(scored[2]["error"].as_str().unwrap().contains("nothing of patient 'C'"));
 

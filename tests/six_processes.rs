@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use nix::sys::signal::Signal;
 use serde_json::Value;
 use tonic_health::pb::HealthCheckRequest;
@@ -8,7 +10,9 @@ use crate::support::*;
 
 pub fn assert_same_numbers(over_http: &Value, on_command_line: &Value) {
     assert_eq!(over_http["status"], "succeeded", "{over_http}");
-    for field in ["score", "response_probability", "probability_interval", "inputs", "modalities", "model_version"] {
+    for field in
+        ["score", "response_probability", "probability_interval", "survival", "inputs", "modalities", "model_version"]
+    {
         assert!(!over_http[field].is_null());
         assert_eq!(over_http[field], on_command_line[field], "{field}");
     }
@@ -26,7 +30,8 @@ fn each_service_reports_health_and_stops_gracefully() {
     for name in ["radiology", "pathology", "genomics", "lab-series", "fusion"] {
         let service = format!("immunofuse.v1.{}", if name == "fusion" { "Fusion" } else { "Features" });
         let health = runtime.block_on(async {
-            let channel = immunofuse_runtime::grpc::channel(&system.processes[name].url).unwrap();
+            let channel =
+                immunofuse_runtime::grpc::channel(&system.processes[name].url, Duration::from_secs(60)).unwrap();
             HealthClient::new(channel).check(HealthCheckRequest { service }).await.unwrap().into_inner()
         });
         assert_eq!(health.status(), ServingStatus::Serving);

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use immunofuse_domain::{Case, CaseFile, Error, ErrorKind, Inspection, ModelCard, Prediction, Result};
 use immunofuse_proto::fusion_client::FusionClient;
-use immunofuse_proto::{FileRef, ListModelsRequest, MAX_MESSAGE_BYTES, ModelName, PredictRequest, from_status};
+use immunofuse_proto::{
+    AnalyseRequest, Analysis, Cohort, CohortContents, FileRef, ListModelsRequest, MAX_MESSAGE_BYTES, ModelName,
+    PredictRequest, Task, from_status,
+};
 use immunofuse_runtime::grpc;
 use tonic::transport::Channel;
 use tonic::{Response, Status};
@@ -15,6 +18,9 @@ use tonic_health::pb::health_client::HealthClient;
 /// For calls that a client is waiting on. An inspection may have to read a whole scan.
 const QUICK: Duration = Duration::from_secs(5);
 const INSPECTION: Duration = Duration::from_secs(30);
+const COHORT_INSPECTION: Duration = Duration::from_secs(300);
+/// Fusion sets its own limit on each extraction.
+const LONGEST_ANALYSIS: Duration = Duration::from_hours(48);
 
 #[derive(Clone)]
 pub struct Client(Channel);
@@ -35,7 +41,7 @@ fn unless_unavailable<T>(answer: Result<T>) -> Result<Option<T>> {
 
 impl Client {
     pub fn new(url: &str) -> Result<Self> {
-        grpc::channel(url).map(Self)
+        grpc::channel(url, LONGEST_ANALYSIS).map(Self)
     }
 
     fn client(&self) -> FusionClient<Channel> {
@@ -65,6 +71,20 @@ impl Client {
             .into_iter()
             .map(Into::into)
             .collect())
+    }
+
+    pub async fn inspect_cohort(&self, cohort: Cohort) -> Result<CohortContents> {
+        within(COHORT_INSPECTION, self.client().inspect_cohort(cohort)).await
+    }
+
+    pub async fn check_task(&self, json: String) -> Result<()> {
+        unless_unavailable(within(QUICK, self.client().check_task(Task { json })).await).map(drop)
+    }
+
+    pub async fn analyse(&self, cohort: Cohort, json: String, cases: Vec<(String, Case)>) -> Result<Analysis> {
+        let cases = cases.into_iter().map(|(case_id, case)| (case_id, case.into())).collect();
+        let request = AnalyseRequest { cohort: Some(cohort), task: Some(Task { json }), cases };
+        within(Duration::MAX, self.client().analyse(request)).await
     }
 
     pub async fn predict(&self, model: String, model_version: Option<String>, case: Case) -> Result<Prediction> {

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use graphile_worker::{IntoTaskHandlerResult, JobSpec, TaskHandler, WorkerContext, WorkerOptions};
 use immunofuse_domain::{Error, ErrorKind};
+use immunofuse_proto::Analysis;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::App;
 use crate::problem::Answer;
-use crate::records::predictions;
+use crate::records::{analyses, cases, predictions};
 
 pub const SCHEMA: &str = "graphile_worker";
 /// Jobs only wait on gRPC, so there can be enough for slow slides not to hold up quick cases.
@@ -19,16 +20,23 @@ const CONCURRENCY: usize = 16;
 /// A dead worker's jobs run again within 25 s.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const DEAD_AFTER: Duration = Duration::from_secs(20);
-/// How long a prediction waits for a service that is down before it fails.
+/// How long work waits for a service that is down before it fails.
 const PATIENCE: TimeDelta = TimeDelta::hours(1);
 const LONGEST_PAUSE: TimeDelta = TimeDelta::seconds(10);
+/// How often a running analysis looks whether it has been erased.
+const STILL_WANTED: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub struct Predict {
     pub prediction: Uuid,
 }
 
-/// Removes from the store what has been deleted from the database: one file, or with none a whole case.
+#[derive(Serialize, Deserialize)]
+pub struct Analyse {
+    pub job: Uuid,
+}
+
+/// Removes from the store what has been deleted from the database: one file, or with none a whole case or cohort.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Erase {
     pub case: Uuid,
@@ -41,13 +49,15 @@ impl std::fmt::Debug for App {
     }
 }
 
-pub async fn enqueue(
+pub async fn enqueue<T: TaskHandler>(
     app: &App,
     transaction: &mut PgConnection,
-    job: impl TaskHandler,
+    job: T,
     pause: Option<TimeDelta>,
 ) -> Answer<()> {
-    let spec = JobSpec { run_at: pause.map(|pause| Utc::now() + pause), ..JobSpec::default() };
+    // A named queue runs one job at a time, so analyses can never take every worker from predictions.
+    let queue_name = (T::IDENTIFIER == Analyse::IDENTIFIER).then(|| T::IDENTIFIER.to_owned());
+    let spec = JobSpec { run_at: pause.map(|pause| Utc::now() + pause), queue_name, ..JobSpec::default() };
     app.queue.clone().with_executor(transaction).add_job(job, spec).await.map(drop).map_err(|error| {
         tracing::error!(%error, "a job cannot be queued");
         Error::unavailable("the job queue is unavailable; try again").into()
@@ -58,27 +68,74 @@ fn app_of(context: &WorkerContext) -> Answer<&App> {
     Ok(context.get_ext().ok_or_else(|| Error::internal("the worker has no application state"))?)
 }
 
+/// Why work should be tried again, and when. It is queued afresh, because the queue's own retries soon back off to many
+/// minutes.
+fn retry<T>(outcome: &Result<T, Error>, asked_at: DateTime<Utc>) -> Option<(&str, TimeDelta)> {
+    let waited = Utc::now() - asked_at;
+    let outage = outcome.as_ref().err().filter(|error| error.kind == ErrorKind::Unavailable && waited < PATIENCE)?;
+    Some((&outage.message, (waited / 4).clamp(TimeDelta::seconds(1), LONGEST_PAUSE)))
+}
+
 impl Predict {
     async fn attempt(self, app: &App) -> Answer<()> {
         let id = self.prediction;
         let Some(run) = predictions::begin(&app.pool, id).await? else { return Ok(()) };
-        let waited = Utc::now() - run.created_at;
-        match app.fusion.predict(run.model, run.model_version, run.snapshot.0).await {
-            // Queued afresh, because the queue's own retries soon back off to many minutes.
-            Err(error) if error.kind == ErrorKind::Unavailable && waited < PATIENCE => {
-                let mut transaction = app.pool.begin().await?;
-                predictions::wait(&mut transaction, id, &error.message).await?;
-                enqueue(app, &mut transaction, self, Some((waited / 4).clamp(TimeDelta::seconds(1), LONGEST_PAUSE)))
-                    .await?;
-                transaction.commit().await?;
-            }
-            outcome => {
-                predictions::finish(&app.pool, id, outcome).await?;
-                // There is an error only when nobody is waiting.
-                app.finished.send(id).ok();
+        let outcome = app.fusion.predict(run.model, run.model_version, run.snapshot.0).await;
+        if let Some((reason, pause)) = retry(&outcome, run.created_at) {
+            let mut transaction = app.pool.begin().await?;
+            predictions::wait(&mut transaction, id, reason).await?;
+            enqueue(app, &mut transaction, self, Some(pause)).await?;
+            return Ok(transaction.commit().await?);
+        }
+        predictions::finish(&app.pool, id, outcome).await?;
+        // There is an error only when nobody is waiting.
+        app.finished.send(id).ok();
+        Ok(())
+    }
+}
+
+impl Analyse {
+    /// Stored cases are read now and not kept with the job, so erasing one leaves no copy.
+    async fn analyse(app: &App, run: analyses::Run) -> Answer<Result<Analysis, Error>> {
+        let (cohort, mut stored) = (run.tables.message(run.cohort), Vec::new());
+        if cohort.stored_cases {
+            match app.fusion.inspect_cohort(cohort.clone()).await {
+                Ok(contents) => stored = cases::by_case_id(&mut *app.pool.acquire().await?, &contents.case_ids).await?,
+                Err(error) => return Ok(Err(error)),
             }
         }
+        Ok(app.fusion.analyse(cohort, run.task, stored).await)
+    }
+
+    async fn attempt(self, app: &App) -> Answer<()> {
+        let id = self.job;
+        let Some(run) = analyses::begin(&app.pool, id).await? else { return Ok(()) };
+        let (asked_at, erased) = (run.created_at, async {
+            while analyses::exists(&app.pool, id).await {
+                tokio::time::sleep(STILL_WANTED).await;
+            }
+        });
+        let outcome = tokio::select! {
+            outcome = Self::analyse(app, run) => outcome?,
+            () = erased => return Ok(()),
+        };
+        if let Some((reason, pause)) = retry(&outcome, asked_at) {
+            let mut transaction = app.pool.begin().await?;
+            analyses::wait(&mut transaction, id, reason).await?;
+            enqueue(app, &mut transaction, self, Some(pause)).await?;
+            return Ok(transaction.commit().await?);
+        }
+        analyses::finish(&app.pool, id, outcome).await?;
+        app.finished.send(id).ok();
         Ok(())
+    }
+}
+
+impl TaskHandler for Analyse {
+    const IDENTIFIER: &'static str = "analyse";
+
+    async fn run(self, context: WorkerContext) -> impl IntoTaskHandlerResult {
+        self.attempt(app_of(&context)?).await
     }
 }
 
@@ -122,6 +179,7 @@ async fn run_worker(app: &App) -> anyhow::Result<()> {
         .shutdown_interrupted_job_retry_delay(Duration::ZERO)
         .add_extension(app.clone())
         .define_job::<Predict>()
+        .define_job::<Analyse>()
         .define_job::<Erase>();
     Ok(options.init().await?.run().await?)
 }

@@ -1,4 +1,4 @@
-//! The REST API: keys, cases, uploads and prediction jobs, kept in Postgres. It is a client of fusion and of nothing
+//! The REST API: keys, cases, cohorts, uploads and jobs, kept in Postgres. It is a client of fusion and of nothing
 //! else, parses no clinical file, and is the only crate that depends on sqlx.
 
 mod auth;
@@ -40,7 +40,7 @@ struct App {
     queue: WorkerUtils,
     store: Store,
     fusion: fusion::Client,
-    /// Predictions that this process has just finished.
+    /// Predictions and analyses that this process has just finished.
     finished: broadcast::Sender<Uuid>,
     shutdown: CancellationToken,
 }

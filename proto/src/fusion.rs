@@ -2,20 +2,27 @@ use immunofuse_domain::{self as domain, Clinical, Error, Result, Value};
 
 use crate::{Case, ModelCard, Prediction, Validation, all, mirror, parsed, prediction, try_all};
 
-mirror!(Validation, domain::Validation, [auc, auc_sd, aucs, patients, responders, folds, seed]);
+mirror!(
+    Validation,
+    domain::Validation,
+    [outcome, auc, c_index, interval_low, interval_high, sd, per_repeat, patients, events, folds, seed]
+);
 mirror!(
     ModelCard,
     domain::ModelCard,
-    [name, version, method, description, outcome, cancer_types, synthetic, inputs],
-    optional[validation]
+    [name, version, method, description, outcome, cancer_types, synthetic, inputs, recalibrated_from],
+    convert[validation]
 );
 mirror!(prediction::Interval, domain::Interval, [low, high]);
-mirror!(prediction::Modality, domain::ModalityReport, [name, risk, attention, missing]);
+mirror!(prediction::Modality, domain::ModalityReport, [name, present, risk, attention, missing]);
+mirror!(prediction::Point, domain::SurvivalPoint, [months, probability, low, high]);
+mirror!(prediction::Curve, domain::SurvivalCurve, [outcome, hazard_ratio, median_months], convert[points]);
 mirror!(
     Prediction,
     domain::Prediction,
-    [model, model_version, outcome, score, score_meaning, response_probability, base_rate, group, inputs, evidence, unused],
-    convert [modalities, warnings],
+    [model, model_version, outcome, score, score_meaning, response_probability, base_rate, risk, group, inputs,
+     evidence, unused],
+    convert [survival, modalities, warnings],
     optional[probability_interval]
 );
 
@@ -51,6 +58,7 @@ impl TryFrom<Case> for domain::Case {
             test_case: case.test_case,
             clinical,
             files: try_all(case.files)?,
+            lesions: None,
         })
     }
 }

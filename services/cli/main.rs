@@ -1,5 +1,6 @@
 //! The `immunofuse` binary: arguments and wiring only.
 
+mod analysis;
 mod cohort;
 mod ct;
 mod example;
@@ -9,14 +10,13 @@ mod predict;
 mod results;
 mod serve;
 mod slides;
-mod train;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
-use immunofuse_domain::{Extractor, RESEARCH_NOTICE, Service};
+use immunofuse_domain::{Block, CaseFile, Extractor, RESEARCH_NOTICE, Recipe, Service};
 
 /// Candle allocates for every operation, and glibc hands that memory back to the kernel between training steps.
 #[global_allocator]
@@ -47,10 +47,8 @@ enum Command {
     Features(features::Arguments),
     /// Score each patient of a cohort table
     Predict(predict::Predict),
-    /// Train, calibrate and save a model
-    Train(train::Train),
-    /// Estimate how well a method would do, by repeated cross-validation
-    CrossValidate(train::CrossValidate),
+    #[command(flatten)]
+    Analysis(Box<analysis::Analysis>),
     /// Manage the models that a server offers
     #[command(subcommand)]
     Models(serve::Models),
@@ -74,6 +72,10 @@ fn extractor(service: Service) -> Arc<dyn Extractor> {
     }
 }
 
+fn extract(service: Service, recipe: &Recipe, cases: &[&[CaseFile]]) -> Vec<immunofuse_domain::Result<Arc<Block>>> {
+    extractor(service).extract_shared(recipe, cases)
+}
+
 /// rayon and Candle each have a pool of threads, and both size it from this variable.
 #[expect(unsafe_code, reason = "Candle takes its number of threads only from the environment")]
 fn set_threads(requested: Option<u16>) {
@@ -89,8 +91,7 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Service { name, options } => serve::block_on(serve::one(name, options)),
         Command::Features(arguments) => features::run(arguments),
         Command::Predict(arguments) => predict::predict(arguments),
-        Command::Train(arguments) => train::train(arguments),
-        Command::CrossValidate(arguments) => train::cross_validate(arguments),
+        Command::Analysis(arguments) => analysis::run(*arguments),
         Command::Models(command) => serve::block_on(serve::models(command)),
         Command::Synthesize { dir, patients, seed } => example::synthesize(&dir, patients as usize, seed),
     }

@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use crate::cohort::Cohort;
 use crate::output::{self, Format};
 
+/// Where CSV gives a survival curve. JSON has all of it.
+const LANDMARK_MONTHS: [f64; 3] = [6.0, 12.0, 24.0];
+
 #[derive(Args)]
 pub struct Predict {
     #[command(flatten)]
@@ -28,18 +31,25 @@ struct Scored<'a> {
 }
 
 impl Scored<'_> {
-    const FIRST_COLUMNS: [&'static str; 6] =
-        ["case_id", "score", "response_probability", "probability_low", "probability_high", "group"];
+    const FIRST_COLUMNS: [&'static str; 7] =
+        ["case_id", "score", "response_probability", "probability_low", "probability_high", "risk", "group"];
     const LAST_COLUMNS: [&'static str; 7] =
         ["outcome", "model", "model_version", "evidence", "unused", "warnings", "error"];
 
-    fn cells(&self, width: usize) -> Vec<Value> {
+    fn cells(&self, curves: &[String], width: usize) -> Vec<Value> {
         let mut cells = vec![json!(self.case_id)];
         if let Some(prediction) = self.prediction {
             let interval = prediction.probability_interval;
             let (low, high) = (interval.map(|interval| interval.low), interval.map(|interval| interval.high));
-            cells.extend([Some(prediction.score), prediction.response_probability, low, high].map(Value::from));
+            cells.extend(
+                [Some(prediction.score), prediction.response_probability, low, high, prediction.risk].map(Value::from),
+            );
             cells.push(json!(prediction.group));
+            for outcome in curves {
+                let curve = prediction.survival.iter().find(|curve| curve.outcome == *outcome);
+                cells.push(curve.and_then(|curve| curve.median_months).into());
+                cells.extend(LANDMARK_MONTHS.map(|months| Value::from(curve.and_then(|curve| curve.at(months)))));
+            }
             cells.extend(
                 prediction.modalities.iter().flat_map(|modality| [modality.risk, modality.attention]).map(Value::from),
             );
@@ -63,8 +73,11 @@ impl Scored<'_> {
 }
 
 pub fn predict(arguments: Predict) -> anyhow::Result<()> {
-    let (model, members) = (Model::open(&arguments.model)?, arguments.input.read()?);
-    let results = local::predict(&model, &members, crate::extractor);
+    let (model, (members, notes)) = (Model::open(&arguments.model)?, arguments.input.read()?);
+    notes.iter().for_each(|note| eprintln!("note: {note}"));
+    let results = local::predict(&model, &members, &crate::extract);
+    let curves: Vec<String> =
+        model.outcomes().iter().filter(|outcome| outcome.is_timed()).map(ToString::to_string).collect();
     let rows = members.iter().zip(&results).map(|(member, result)| Scored {
         case_id: &member.case_id,
         prediction: result.as_ref().ok(),
@@ -72,14 +85,20 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
     });
     let per_modality =
         model.modality_names().into_iter().flat_map(|name| [format!("{name}_risk"), format!("{name}_attention")]);
+    let per_curve = curves.iter().flat_map(|outcome| {
+        [format!("{outcome}_median_months")]
+            .into_iter()
+            .chain(LANDMARK_MONTHS.map(|months| format!("{outcome}_at_{months}_months")))
+    });
     let header: Vec<String> = Scored::FIRST_COLUMNS
         .map(Into::into)
         .into_iter()
+        .chain(per_curve)
         .chain(per_modality)
         .chain(Scored::LAST_COLUMNS.map(Into::into))
         .collect();
     match arguments.input.format {
-        Format::Text => output::print_csv(&header, rows.map(|row| row.cells(header.len())))?,
+        Format::Text => output::print_csv(&header, rows.map(|row| row.cells(&curves, header.len())))?,
         Format::Json => output::print_json(&rows.collect::<Vec<_>>())?,
     }
     let errors: Vec<_> = members

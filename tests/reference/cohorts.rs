@@ -1,57 +1,12 @@
 use nix::sys::signal::Signal;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
 use super::{draw_mask, shared};
 use crate::six_processes::assert_same_numbers;
 use crate::support::*;
 
-fn msk_mind() -> String {
+pub fn msk_mind() -> String {
     shared("cohorts/msk_mind/patients.csv")
-}
-
-fn dyam_auc(cohort: &str, repeats: &str) -> f64 {
-    let modalities = ["--modality", "pdl1=pdl1_tps_clinical", "--modality", "genomics=tmb,*_driver"];
-    let command =
-        ["cross-validate", cohort, "--method", "dyam", "--outcome", "response", "--folds", "10", "--repeats", repeats];
-    run_json(&[&command[..], &modalities].concat())["auc"].as_f64().unwrap()
-}
-
-#[test]
-#[ignore = "needs ../shared"]
-fn dyam_reaches_the_independent_auc_and_chance_with_shuffled_labels() {
-    // An independent implementation gives 0.72 to 0.74; far above that would mean a leak.
-    let auc = dyam_auc(&msk_mind(), "10");
-    assert!((0.70..0.77).contains(&auc), "{auc}");
-
-    let (folder, table) = (tempfile::tempdir().unwrap(), std::fs::read_to_string(msk_mind()).unwrap());
-    let table = table.replacen("bor,responder", "old_bor,old_responder", 1);
-    let shuffled = |seed: u64| {
-        let mut labels: Vec<String> = read_rows(&msk_mind()).iter().map(|row| row["responder"].clone()).collect();
-        labels.shuffle(&mut rand_chacha::ChaCha8Rng::seed_from_u64(seed));
-        let lines = table.lines().zip(["responder".to_owned()].into_iter().chain(labels));
-        dyam_auc(
-            &save(
-                folder.path(),
-                "shuffled.csv",
-                lines.map(|(line, label)| format!("{line},{label}\n")).collect::<String>(),
-            ),
-            "1",
-        )
-    };
-    // One shuffle's AUC has a standard deviation near 0.06, so the mean of 20 has one near 0.013.
-    let by_chance = (0..20).map(shuffled).sum::<f64>() / 20.0;
-    println!("AUC {auc:.3}, and {by_chance:.3} with shuffled labels");
-    assert!((by_chance - 0.5).abs() < 0.04, "{by_chance}");
-}
-
-#[test]
-#[ignore = "needs ../shared"]
-fn auc_matches_proc() {
-    let patients = read_rows(&msk_mind());
-    let scored = patients.iter().map(|row| (number(row, "pdl1_tps_clinical"), row["responder"] == "1"));
-    assert!((immunofuse_stats::auc(scored).unwrap() - 0.737_882_144_44).abs() < 1e-11);
 }
 
 #[test]
@@ -73,14 +28,14 @@ fn pan_cancer_loris_matches_its_authors_841_scores() {
 fn the_built_in_model_is_what_its_command_trains() {
     let folder = tempfile::tempdir().unwrap();
     let mut rebuild = std::process::Command::new(repository("services/fusion/builtin/rebuild-nsclc"));
-    assert!(
-        rebuild.args([BINARY, &shared("cohorts/msk_mind"), &text(folder.path())]).output().unwrap().status.success()
-    );
+    assert!(rebuild.args([BINARY, &shared("cohorts"), &text(folder.path())]).output().unwrap().status.success());
     let [built_in, rebuilt] =
         ["nsclc", &text(folder.path())].map(|model| rows(&run(&["predict", &msk_mind(), "--model", model])));
     // Another processor or maths library may round differently.
     for (built_in, rebuilt) in built_in.iter().zip(&rebuilt) {
-        assert!((number(built_in, "response_probability") - number(rebuilt, "response_probability")).abs() < 1e-6);
+        for column in ["response_probability", "pfs_at_6_months", "os_at_12_months"] {
+            assert!((number(built_in, column) - number(rebuilt, column)).abs() < 1e-6);
+        }
     }
     let mean = built_in.iter().map(|row| number(row, "response_probability")).sum::<f64>() / 246.0;
     assert!((mean - 61.0 / 246.0).abs() < 0.02, "{mean}");

@@ -5,6 +5,8 @@ mod genomics;
 mod labs;
 mod pathology;
 mod radiology;
+mod statistics;
+mod validation;
 
 #[track_caller]
 fn assert_within(ours: f64, expected: f64, relative: f64, name: &str) {

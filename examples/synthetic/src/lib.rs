@@ -14,7 +14,7 @@ use chrono::{Days, NaiveDate};
 use immunofuse_domain::FileKind;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng as Random;
-use rand_distr::StandardNormal;
+use rand_distr::{Exp1, StandardNormal};
 use rayon::prelude::*;
 
 pub const COHORT_FILE: &str = "cohort.csv";
@@ -40,6 +40,8 @@ pub struct Patient {
     /// Paths are relative to the cohort table.
     pub files: Vec<(FileKind, String)>,
     best_response: &'static str,
+    /// Months and whether they end in the event, for PFS and then OS.
+    followed: [(f64, bool); 2],
 }
 
 fn normal(random: &mut Random) -> f64 {
@@ -77,6 +79,11 @@ fn write_patient(folder: &Path, number: usize, seed: u64) -> io::Result<Patient>
     ];
     let has_service = [(); 4].map(|()| number == 0 || !random.random_bool(MISSING));
 
+    let [progression, afterwards] =
+        [4.0, 8.0].map(|months| months * (0.6 * outcome).exp() * random.sample::<f64, _>(Exp1));
+    let follow_up: f64 = random.random_range(12.0..48.0);
+    let followed = [progression, progression + afterwards].map(|months| (months.min(follow_up), months < follow_up));
+
     std::fs::create_dir_all(folder.join(&case_id))?;
     let mut files = Vec::new();
     for ((kind, name), bytes) in FILES.into_iter().zip(contents) {
@@ -92,6 +99,7 @@ fn write_patient(folder: &Path, number: usize, seed: u64) -> io::Result<Patient>
         facts: FACTS.into_iter().zip(values.map(f64::round)).collect(),
         files,
         best_response,
+        followed,
     })
 }
 
@@ -101,14 +109,19 @@ pub fn write_cohort(folder: &Path, patients: usize, seed: u64) -> io::Result<Vec
         (0..patients).into_par_iter().map(|number| write_patient(folder, number, seed)).collect::<io::Result<_>>()?;
     let mut table = csv::Writer::from_path(folder.join(COHORT_FILE))?;
     let fixed = ["case_id", "index_date", "cancer_type", "test_case", "bor", "gene_panel", "mpp"];
-    table.write_record(fixed.into_iter().chain(FACTS).chain(FILES.map(|(kind, _)| kind.name())))?;
+    let timed = ["pfs_months", "pfs_event", "os_months", "os_event"];
+    table.write_record(fixed.into_iter().chain(FACTS).chain(timed).chain(FILES.map(|(kind, _)| kind.name())))?;
     for patient in &cohort {
         let (date, mpp) = (patient.index_date.to_string(), MPP.to_string());
         let fixed = [&patient.case_id, &date, "NSCLC", "1", patient.best_response, PANEL, &mpp].map(str::to_owned);
         let path =
             |kind| patient.files.iter().find(|(own, _)| *own == kind).map(|(_, path)| path.clone()).unwrap_or_default();
         let facts = patient.facts.iter().map(|(_, value)| value.to_string());
-        table.write_record(fixed.into_iter().chain(facts).chain(FILES.map(|(kind, _)| path(kind))))?;
+        let timed = patient
+            .followed
+            .into_iter()
+            .flat_map(|(months, event)| [format!("{months:.2}"), u8::from(event).to_string()]);
+        table.write_record(fixed.into_iter().chain(facts).chain(timed).chain(FILES.map(|(kind, _)| path(kind))))?;
     }
     table.flush()?;
     Ok(cohort)

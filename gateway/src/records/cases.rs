@@ -33,7 +33,8 @@ pub struct StoredCase {
 impl From<StoredCase> for Case {
     fn from(stored: StoredCase) -> Self {
         let StoredCase { cancer_type, index_date, test_case, clinical, files, .. } = stored;
-        Self { cancer_type, index_date, test_case, clinical, files: files.into_iter().map(Into::into).collect() }
+        let files = files.into_iter().map(Into::into).collect();
+        Self { cancer_type, index_date, test_case, clinical, files, lesions: None }
     }
 }
 
@@ -45,6 +46,17 @@ pub async fn get(database: &mut PgConnection, id: Uuid) -> Answer<StoredCase> {
     let case: StoredCase =
         query.bind(id).fetch_optional(&mut *database).await?.ok_or_else(|| Problem::not_found("case"))?;
     Ok(StoredCase { files: files::of_case(database, id).await?, ..case })
+}
+
+/// Those of these `case_id`s that are stored.
+pub async fn by_case_id(database: &mut PgConnection, case_ids: &[String]) -> Answer<Vec<(String, Case)>> {
+    let query = sqlx::query_as("SELECT *, '{}'::uuid[] AS predictions FROM cases WHERE case_id = ANY($1)");
+    let (found, mut cases): (Vec<StoredCase>, _) = (query.bind(case_ids).fetch_all(&mut *database).await?, Vec::new());
+    for case in found {
+        let (case_id, files) = (case.case_id.clone().unwrap_or_default(), files::of_case(database, case.id).await?);
+        cases.push((case_id, StoredCase { files, ..case }.into()));
+    }
+    Ok(cases)
 }
 
 pub async fn create(app: &App, case_id: Option<String>, case: Case, idempotency: &Idempotency) -> Answer<StoredCase> {

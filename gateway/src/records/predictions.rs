@@ -9,23 +9,11 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::cases;
+use super::progress::{Status, when_finished};
 use crate::App;
 use crate::idempotency::Idempotency;
 use crate::jobs::{self, Predict};
 use crate::problem::{Answer, Problem};
-
-/// How often a waiting request looks for a prediction that another gateway is running.
-const POLL: Duration = Duration::from_millis(250);
-
-#[derive(Clone, Copy, PartialEq, Serialize, sqlx::Type, ToSchema)]
-#[serde(rename_all = "lowercase")]
-#[sqlx(type_name = "text", rename_all = "lowercase")]
-enum Status {
-    Queued,
-    Running,
-    Succeeded,
-    Failed,
-}
 
 #[derive(Serialize, FromRow, ToSchema)]
 struct Unscored {
@@ -58,7 +46,7 @@ impl FromRow<'_, sqlx::postgres::PgRow> for Progress {
 #[derive(Serialize, FromRow, ToSchema)]
 pub struct StoredPrediction {
     pub id: Uuid,
-    status: Status,
+    pub status: Status,
     /// The server's id of the case.
     case: Uuid,
     case_id: Option<String>,
@@ -80,31 +68,16 @@ pub struct StoredPrediction {
     notice: &'static str,
 }
 
-impl StoredPrediction {
-    pub fn is_finished(&self) -> bool {
-        self.finished_at.is_some()
-    }
-}
-
 async fn read(pool: &PgPool, id: Uuid) -> Answer<StoredPrediction> {
     let query =
         sqlx::query_as(r#"SELECT p.*, c.case_id FROM predictions p JOIN cases c ON c.id = p."case" WHERE p.id = $1"#);
     query.bind(id).fetch_optional(pool).await?.ok_or_else(|| Problem::not_found("prediction"))
 }
 
-/// The prediction once it has finished, or as it stands when `patience` runs out.
 pub async fn get_when_finished(app: &App, id: Uuid, patience: Duration) -> Answer<StoredPrediction> {
-    let (mut finished, deadline) = (app.finished.subscribe(), tokio::time::Instant::now() + patience);
-    loop {
-        let (prediction, now) = (read(&app.pool, id).await?, tokio::time::Instant::now());
-        if prediction.is_finished() || now >= deadline || app.shutdown.is_cancelled() {
-            let case = Case::from(cases::get(&mut *app.pool.acquire().await?, prediction.case).await?);
-            let superseded = case != prediction.snapshot;
-            return Ok(StoredPrediction { notice: RESEARCH_NOTICE, superseded, ..prediction });
-        }
-        let ours = async { while finished.recv().await.is_ok_and(|other| other != id) {} };
-        tokio::time::timeout_at(deadline.min(now + POLL), ours).await.ok();
-    }
+    let prediction = when_finished(app, id, patience, || read(&app.pool, id), |prediction| prediction.status).await?;
+    let case = Case::from(cases::get(&mut *app.pool.acquire().await?, prediction.case).await?);
+    Ok(StoredPrediction { notice: RESEARCH_NOTICE, superseded: case != prediction.snapshot, ..prediction })
 }
 
 /// Freezes the case, pins the model's version and queues the job, all or nothing.
@@ -153,7 +126,7 @@ pub async fn finish(pool: &PgPool, id: Uuid, outcome: immunofuse_domain::Result<
          WHERE id = $1 AND finished_at IS NULL",
     )
     .bind(id)
-    .bind(if outcome.is_ok() { Status::Succeeded } else { Status::Failed })
+    .bind(Status::of(&outcome))
     .bind(outcome.as_ref().ok().map(Json))
     .bind(outcome.as_ref().err().map(|error| Json(Problem::from(error.clone()))))
     .execute(pool)

@@ -66,7 +66,7 @@ pub async fn create_case(
         index_date: index_date.map(|time| time.date()),
         test_case: new.test_case.unwrap_or_default(),
         clinical: read_clinical(new.clinical.unwrap_or_default())?,
-        files: Vec::new(),
+        ..Case::default()
     };
     let stored = cases::create(&app, case_id, case, &idempotency).await?;
     Ok(located(StatusCode::CREATED, format!("/v1/cases/{}", stored.id), stored))

@@ -1,14 +1,13 @@
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, StatusCode, header};
-use futures::StreamExt;
+use axum::http::{HeaderMap, StatusCode};
 use immunofuse_domain::{Error, FileFacts, FileKind, Origin, Result, Service, table, text};
 use uuid::Uuid;
 
 use crate::App;
 use crate::idempotency::Idempotency;
-use crate::problem::{Answer, Problem};
+use crate::problem::Answer;
 use crate::records::files::{self, Receipt, Upload};
 
 fn max_bytes(kind: FileKind) -> u64 {
@@ -67,25 +66,7 @@ pub async fn upload_file(
 ) -> Answer<(StatusCode, Json<Receipt>)> {
     let upload = read_query(parameters)?;
     let (kind, status) = (upload.kind, if upload.dry_run { StatusCode::OK } else { StatusCode::CREATED });
-    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    if header(header::CONTENT_TYPE).is_some_and(|media| media.starts_with("multipart/")) {
-        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the file itself as the body, not a form"));
-    }
-    let check_size = move |bytes: u64| match bytes > max_bytes(kind) {
-        true => Err(Problem::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("a {kind} file may be at most {} GiB", max_bytes(kind) >> 30),
-        )),
-        false => Ok(()),
-    };
-    check_size(header(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()).unwrap_or(0))?;
-    let mut received = 0;
-    let chunks = body.into_data_stream().map(move |chunk| {
-        let chunk =
-            chunk.map_err(|error| Problem::new(StatusCode::BAD_REQUEST, format!("the upload broke off: {error}")))?;
-        received += chunk.len() as u64;
-        check_size(received).map(|()| chunk)
-    });
+    let chunks = super::upload::chunks(&headers, body, format!("a {kind} file"), max_bytes(kind))?;
     Ok((status, Json(files::upload(app, case, upload, chunks, idempotency).await?)))
 }
 

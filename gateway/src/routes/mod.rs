@@ -1,13 +1,17 @@
 //! HTTP handlers, which only translate. Their annotations are the OpenAPI document.
 
+mod analyses;
 mod cases;
+mod cohorts;
 mod files;
 mod health;
 mod keys;
 mod linger;
 mod openapi;
 mod predictions;
+mod prefer;
 mod site_maps;
+mod upload;
 
 use std::time::Duration;
 
@@ -60,6 +64,12 @@ pub fn router(app: App) -> Router {
         .routes(routes!(predictions::create_prediction))
         .routes(routes!(predictions::get_prediction))
         .routes(routes!(predictions::list_models))
+        .routes(routes!(cohorts::create_cohort))
+        .routes(routes!(cohorts::get_cohort, cohorts::erase_cohort))
+        .routes(routes!(cohorts::upload_features))
+        .routes(routes!(analyses::create_job))
+        .routes(routes!(analyses::get_job, analyses::erase_job))
+        .routes(routes!(analyses::get_report))
         .routes(routes!(site_maps::put_site_map, site_maps::get_site_map))
         .routes(routes!(keys::create_key, keys::list_keys))
         .routes(routes!(keys::revoke_key))

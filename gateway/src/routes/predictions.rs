@@ -1,21 +1,17 @@
-use std::time::Duration;
-
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use axum::response::Response;
 use immunofuse_domain::{DEFAULT_MODEL, ModelCard, checked_text};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{JsonBody, located};
+use super::{JsonBody, located, prefer};
 use crate::App;
 use crate::idempotency::Idempotency;
 use crate::problem::Answer;
 use crate::records::predictions::{self, StoredPrediction};
-
-const LONGEST_WAIT_SECONDS: u64 = 300;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,20 +19,6 @@ pub struct NewPrediction {
     /// A name from `/v1/models`.
     #[schema(default = "nsclc")]
     model: Option<String>,
-}
-
-/// RFC 7240's `Prefer: wait=SECONDS`. A preference that is not understood is ignored.
-fn patience(headers: &HeaderMap) -> Duration {
-    let preferences = headers
-        .get_all("prefer")
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|text| text.split([',', ';']));
-    let mut waits = preferences
-        .filter_map(|preference| preference.split_once('='))
-        .filter(|(name, _)| name.trim().eq_ignore_ascii_case("wait"));
-    let seconds: u64 = waits.next().and_then(|(_, seconds)| seconds.trim_matches([' ', '"']).parse().ok()).unwrap_or(0);
-    Duration::from_secs(seconds.min(LONGEST_WAIT_SECONDS))
 }
 
 /// Score a case as it stands now.
@@ -54,11 +36,9 @@ pub async fn create_prediction(
     JsonBody(new): JsonBody<NewPrediction>,
 ) -> Answer<Response> {
     let model = checked_text(new.model.as_deref().unwrap_or(DEFAULT_MODEL)).map_err(|error| error.at("model"))?;
-    let (id, patience) = (predictions::create(&app, case, &model, &idempotency).await?, patience(&headers));
+    let (id, patience) = (predictions::create(&app, case, &model, &idempotency).await?, prefer::patience(&headers));
     let prediction = predictions::get_when_finished(&app, id, patience).await?;
-    let status =
-        if prediction.is_finished() && !patience.is_zero() { StatusCode::CREATED } else { StatusCode::ACCEPTED };
-    Ok(located(status, format!("/v1/predictions/{id}"), prediction))
+    Ok(located(prefer::status(prediction.status, patience), format!("/v1/predictions/{id}"), prediction))
 }
 
 /// Read a prediction. It honours `Prefer: wait` too.
@@ -69,7 +49,7 @@ pub async fn get_prediction(
     Path(id): Path<Uuid>,
     headers: HeaderMap,
 ) -> Answer<Json<StoredPrediction>> {
-    predictions::get_when_finished(&app, id, patience(&headers)).await.map(Json)
+    predictions::get_when_finished(&app, id, prefer::patience(&headers)).await.map(Json)
 }
 
 /// List the models, with what each was made for and how it validated.

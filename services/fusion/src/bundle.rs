@@ -3,68 +3,66 @@
 use std::io::Write;
 use std::path::Path;
 
+use immunofuse_domain::analysis::Method;
 use immunofuse_domain::{Error, Outcome, Result, Validation, refuse};
-use immunofuse_models::dyam::Dyam;
-use immunofuse_stats::Calibration;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::calibrator::{Calibrator, Combination};
 use crate::plan::Needs;
 use crate::population::Population;
-use crate::scaling::{self, Modality};
-use crate::training::Method;
+use crate::predictor::Predictor;
+use crate::scaling::Modality;
 
 pub const MANIFEST_FILE: &str = "manifest.json";
 pub const WEIGHTS_FILE: &str = "weights.safetensors";
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Where the training scores lay. Fits differ in their offset and scale, so scores are compared only after this.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Standard {
-    pub mean: f64,
-    pub sd: f64,
-}
-
-impl Standard {
-    /// Turned around, so that higher is more likely to respond.
-    pub fn apply(self, score: f64) -> f64 {
-        (self.mean - score) / self.sd
-    }
-}
-
-/// A score from one weak modality is as large as one from several, so each combination has its own calibration.
+/// The part of a model that predicts one outcome.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Combination {
-    pub modalities: Vec<String>,
-    /// The held-out patients who had all of these, scored with the others masked.
-    pub patients: usize,
-    pub auc: f64,
-    pub standard: Standard,
-    pub calibration: Calibration,
+pub struct Head {
+    pub outcome: Outcome,
+    /// Never `auto`, but what that chose.
+    pub method: Method,
+    pub modalities: Vec<Modality>,
+    pub combinations: Vec<Combination>,
+    /// A site's correction of what the combinations give.
+    pub recalibration: Option<Calibrator>,
+    pub validation: Validation,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format_version: u32,
-    pub method: Method,
-    pub outcome: Outcome,
     pub population: Population,
     #[serde(flatten)]
     pub needs: Needs,
-    pub modalities: Vec<Modality>,
-    pub combinations: Vec<Combination>,
-    pub validation: Validation,
+    /// The model's own outcome, and then any further survival curves.
+    pub heads: Vec<Head>,
+    pub recalibrated_from: Option<String>,
     /// Of the training values and outcomes.
     pub data_sha256: String,
+    /// Of the outcomes alone, for each cohort that was fitted to: enough to notice a test on the same patients.
+    pub outcomes_sha256: Vec<String>,
     pub weights_sha256: String,
 }
 
 #[derive(Debug, Clone)]
 pub struct Bundle {
     pub(crate) manifest: Manifest,
-    pub(crate) network: Dyam,
+    /// One for each head. The weights hold a tensor for each, named for its outcome.
+    pub(crate) predictors: Vec<Predictor>,
     /// The manifest and the weights, exactly as they are stored.
     files: [Vec<u8>; 2],
+}
+
+fn read_predictor(head: &Head, weights: &SafeTensors) -> Option<Predictor> {
+    let tensor = weights.tensor(&head.outcome.to_string()).ok().filter(|tensor| tensor.dtype() == Dtype::F64)?;
+    let numbers = tensor.data().as_chunks().0.iter().map(|bytes| f64::from_le_bytes(*bytes)).collect();
+    let sizes: Vec<usize> = head.modalities.iter().map(|modality| modality.features.len()).collect();
+    Predictor::from_numbers(head.method, &sizes, numbers).filter(|_| !sizes.is_empty() && !sizes.contains(&0))
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
@@ -86,12 +84,26 @@ impl Bundle {
         if sha256(&weights) != manifest.weights_sha256 {
             refuse!("{WEIGHTS_FILE} is damaged, or is another model's");
         }
-        let sizes = scaling::sizes(&manifest.modalities);
-        if sizes.is_empty() || sizes.contains(&0) {
-            refuse!("{MANIFEST_FILE} is damaged: a modality has no features");
+        let tensors = SafeTensors::deserialize(&weights).ok().filter(|_| !manifest.heads.is_empty());
+        let read = |tensors| manifest.heads.iter().map(|head| read_predictor(head, &tensors)).collect();
+        let Some(predictors) = tensors.and_then(read) else {
+            refuse!("the model is damaged: {WEIGHTS_FILE} does not fit the inputs in {MANIFEST_FILE}");
+        };
+        Ok(Self { manifest, predictors, files: [manifest_json, weights] })
+    }
+
+    /// It fills in the manifest's digest of the weights.
+    pub(crate) fn new(mut manifest: Manifest, predictors: &[Predictor]) -> Result<Self> {
+        let bytes = |predictor: &Predictor| predictor.to_numbers().into_iter().flat_map(f64::to_le_bytes).collect();
+        let (bytes, mut tensors) = (Vec::<Vec<u8>>::from_iter(predictors.iter().map(bytes)), Vec::new());
+        for (head, bytes) in manifest.heads.iter().zip(&bytes) {
+            let tensor = TensorView::new(Dtype::F64, vec![bytes.len() / 8], bytes).map_err(Error::internal)?;
+            tensors.push((head.outcome.to_string(), tensor));
         }
-        let network = Dyam::from_safetensors(&sizes, manifest.method.gate(), &weights)?;
-        Ok(Self { manifest, network, files: [manifest_json, weights] })
+        let weights = safetensors::serialize(tensors, None).map_err(Error::internal)?;
+        manifest.weights_sha256 = sha256(&weights);
+        // Read back, so that nothing is saved that could not be opened.
+        Self::from_files(serde_json::to_vec_pretty(&manifest).map_err(Error::internal)?, weights)
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
@@ -129,9 +141,5 @@ impl Bundle {
     /// A digest of the manifest, which holds the digest of the weights.
     pub fn version(&self) -> String {
         sha256(&self.files[0])[..16].to_owned()
-    }
-
-    pub fn validation(&self) -> &Validation {
-        &self.manifest.validation
     }
 }

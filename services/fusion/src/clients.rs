@@ -1,6 +1,7 @@
 //! Fusion's calls to the four feature services.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use futures::{Stream, StreamExt};
 use immunofuse_domain::{Block, Extraction, FileKind, Inspection, Result, Service, Tensor};
@@ -10,13 +11,15 @@ use immunofuse_runtime::grpc;
 use tonic::Response;
 use tonic::transport::Channel;
 
+const LONGEST_EXTRACTION: Duration = Duration::from_secs(3_600);
+
 pub struct FeatureClients(BTreeMap<Service, FeaturesClient<Channel>>);
 
 impl FeatureClients {
     /// `url_of` says where each service listens.
     pub fn new(url_of: impl Fn(Service) -> String) -> Result<Self> {
         let client = |service| {
-            let client = FeaturesClient::new(grpc::channel(&url_of(service))?);
+            let client = FeaturesClient::new(grpc::channel(&url_of(service), LONGEST_EXTRACTION)?);
             Ok((service, client.max_decoding_message_size(MAX_MESSAGE_BYTES)))
         };
         Service::ALL.into_iter().map(client).collect::<Result<_>>().map(Self)

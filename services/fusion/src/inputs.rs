@@ -3,18 +3,31 @@
 use std::collections::BTreeMap;
 
 use immunofuse_domain::analyte::{PDL1_TPS, TMB};
-use immunofuse_domain::{Block, BlockRow, Case, Result, RowKey, SampleKey, Service, Warning, refuse, table};
+use immunofuse_domain::catalogue::{NLR_OR_DNLR, PRIOR_THERAPY};
+use immunofuse_domain::{
+    Block, BlockRow, Case, Prediction, Result, RowKey, SampleKey, Service, Warning, refuse, table,
+};
 
 use crate::lab_baseline;
+use crate::lesions::{Lesions, is_drawn};
 use crate::plan::{Plan, outside_baseline, unstained};
 
 /// A stated and a computed value that differ by more than this share are reported.
 const CONFLICT: f64 = 0.1;
 
+/// The columns that can be worked out from another, in order of preference.
+pub static DERIVED: [(&str, &str, fn(f64) -> f64); 3] = [
+    (PRIOR_THERAPY, "therapy_line", |line| f64::from(line > 1.0)),
+    (NLR_OR_DNLR, "nlr", |nlr| nlr),
+    // The factor that LORIS's authors use. See the nsclc model's card for how well it fits.
+    (NLR_OR_DNLR, "dnlr", |dnlr| 2.0 * dnlr),
+];
+
 pub struct Inputs<'a> {
     pub case: &'a Case,
-    /// By lower-case column.
+    /// By lower-case column. A feature of lesions is their mean.
     pub computed: BTreeMap<String, f64>,
+    pub lesions: Lesions,
     /// The row that the computed driver flags came from, and TMB unless that is from the labs.
     sample: SampleKey,
     pub is_tmb_from_labs: bool,
@@ -28,17 +41,14 @@ fn differ(one: f64, other: f64) -> bool {
 impl<'a> Inputs<'a> {
     /// `blocks` answer the plan's extractions, in order.
     pub fn assemble(case: &'a Case, plan: &Plan, blocks: &[&Block]) -> Result<Self> {
-        let (computed, sample) = Default::default();
-        let mut inputs = Self { case, computed, sample, is_tmb_from_labs: false, warnings: plan.warnings.clone() };
+        let ((computed, lesions, sample), warnings) = (Default::default(), plan.warnings.clone());
+        let mut inputs = Self { case, computed, lesions, sample, is_tmb_from_labs: false, warnings };
         let block_of = |service| {
             plan.extractions.iter().zip(blocks).find_map(|(asked, block)| (asked.service == service).then_some(*block))
         };
-        if let Some(block) = block_of(Service::Radiology) {
-            inputs.take(block, &block.rows)?;
-            if let lesions @ 2.. = block.rows.len() {
-                let message = format!("the features of {lesions} lesions were averaged, whatever their sites");
-                inputs.warnings.push(Warning::new("lesions_averaged", message));
-            }
+        if let Some(block) = case.lesions.as_deref().or_else(|| block_of(Service::Radiology)) {
+            inputs.take(block, block.rows.iter().filter(|row| is_drawn(row)))?;
+            inputs.lesions = Lesions::of(block);
         }
         if let Some(block) = block_of(Service::Genomics) {
             inputs.take_sample(block, plan.tumour_sample.as_deref())?;
@@ -49,22 +59,21 @@ impl<'a> Inputs<'a> {
         if let Some(block) = block_of(Service::Pathology) {
             match unstained(inputs.get(PDL1_TPS.column)?) {
                 Some(warning) => inputs.warnings.push(warning),
-                None => inputs.take(block, &block.rows)?,
+                None => inputs.take(block, block.rows.iter())?,
             }
         }
         Ok(inputs)
     }
 
-    /// Lesions are averaged, as in the independent replication of Vanguri 2022.
-    fn take(&mut self, block: &Block, rows: &[BlockRow]) -> Result<()> {
-        for warning in block.warnings.iter().chain(rows.iter().flat_map(|row| &row.warnings)) {
+    fn take<'b>(&mut self, block: &'b Block, rows: impl Iterator<Item = &'b BlockRow> + Clone) -> Result<()> {
+        for warning in block.warnings.iter().chain(rows.clone().flat_map(|row| &row.warnings)) {
             if warning.forbids_prediction() {
                 refuse!("{}", warning.message);
             }
             self.warnings.push(warning.clone());
         }
         for (column, name) in block.columns.iter().enumerate() {
-            let values: Vec<f64> = rows.iter().filter_map(|row| row.values[column]).collect();
+            let values: Vec<f64> = rows.clone().filter_map(|row| row.values[column]).collect();
             self.computed.extend((!values.is_empty()).then(|| (table::key(name), immunofuse_stats::mean(&values))));
         }
         Ok(())
@@ -91,7 +100,7 @@ impl<'a> Inputs<'a> {
         }
         let Some(row @ BlockRow { key: RowKey::Sample(sample), .. }) = baseline.last() else { return Ok(()) };
         self.sample = sample.clone();
-        self.take(block, std::slice::from_ref(row))
+        self.take(block, std::iter::once(row))
     }
 
     /// A laboratory's own TMB wins over one that we counted.
@@ -116,8 +125,37 @@ impl<'a> Inputs<'a> {
     }
 
     /// A stated fact wins over one computed from a file.
-    pub fn get(&self, column: &str) -> Result<Option<f64>> {
+    fn known(&self, column: &str) -> Result<Option<f64>> {
         Ok(self.case.clinical.number(column)?.or_else(|| self.computed.get(column).copied()))
+    }
+
+    /// A column's value, and any other column that it was worked out from, with that one's value.
+    fn traced(&self, column: &str) -> Result<Option<(f64, Option<(&'static str, f64)>)>> {
+        if let Some(value) = self.known(column)? {
+            return Ok(Some((value, None)));
+        }
+        for (_, source, derive) in DERIVED.iter().filter(|(derived, ..)| *derived == column) {
+            if let Some(value) = self.known(source)? {
+                return Ok(Some((derive(value), Some((source, value)))));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn get(&self, column: &str) -> Result<Option<f64>> {
+        Ok(self.traced(column)?.map(|(value, _)| value))
+    }
+
+    /// Like [`get`](Self::get), and lists what was read among a prediction's inputs.
+    pub fn read_into(&self, column: &str, prediction: &mut Prediction) -> Result<Option<f64>> {
+        let Some((value, source)) = self.traced(column)? else { return Ok(None) };
+        let is_new = prediction.inputs.insert(column.to_owned(), value).is_none();
+        if let Some((source, original)) = source.filter(|_| is_new) {
+            prediction.inputs.insert(source.to_owned(), original);
+            let warning = Warning::new("derived", format!("{column} was worked out from {source}"));
+            prediction.warnings.extend((source != "nlr").then_some(warning));
+        }
+        Ok(Some(value))
     }
 
     pub fn conflict(&self, column: &str) -> Option<Warning> {

@@ -4,22 +4,28 @@
 //! A prediction is three steps: [`Model::plan`] chooses the baseline files, the caller runs the plan's extractions, and
 //! [`Model::predict`] scores. The command line and the server differ only in the second.
 
+pub mod analysis;
 mod bundle;
+mod calibrator;
 mod clients;
+mod column;
 mod formulas;
 mod inputs;
+mod jobs;
 mod lab_baseline;
+mod lesions;
 pub mod local;
 mod model;
 mod plan;
 mod population;
+mod predictor;
 pub mod registry;
 mod scaling;
 pub mod service;
 mod trained;
-pub mod training;
+mod training;
 
 pub use bundle::Bundle;
 pub use clients::FeatureClients;
 pub use model::Model;
-pub use population::{Population, major_stage};
+pub use training::Cohort;

@@ -1,16 +1,17 @@
-//! Runs a cohort's extractions in this process, for the command line.
+//! Runs a cohort's extractions from this process's threads.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Block, Case, CaseFile, Error, Extraction, Extractor, FileFacts, Prediction, Result, Service};
+use immunofuse_domain::{Block, Case, CaseFile, Error, Extraction, FileFacts, Prediction, Recipe, Result, Service};
 use rayon::prelude::*;
 
 use crate::Model;
 use crate::plan::Plan;
 
-pub type Extractors = fn(Service) -> Arc<dyn Extractor>;
+/// Like [`Extractor::extract_shared`](immunofuse_domain::Extractor::extract_shared), for any service.
+pub type Extract<'a> = &'a (dyn Fn(Service, &Recipe, &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> + Sync);
 
 /// What an extraction may share with other cases', and whose it is. It holds floats, so the first is in printed form.
 fn identity(Extraction { service, recipe, files }: &Extraction) -> (String, Vec<[Option<&str>; 2]>) {
@@ -26,7 +27,7 @@ fn identity(Extraction { service, recipe, files }: &Extraction) -> (String, Vec<
 /// Plans every case, runs each distinct extraction once, and hands each case its blocks. Results are in order.
 pub(crate) fn with_blocks<'a, T: Send>(
     members: &[&'a Member],
-    extractors: Extractors,
+    extract: Extract,
     plan: impl Fn(&Case) -> Result<Plan> + Sync,
     finish: impl Fn(&'a Case, &Plan, &[&Block]) -> Result<T> + Sync,
 ) -> Vec<Result<T>> {
@@ -54,8 +55,7 @@ pub(crate) fn with_blocks<'a, T: Send>(
     let run = |group: &[&Extraction]| {
         let (Extraction { service, recipe, .. }, cases) =
             (group[0], Vec::from_iter(group.iter().map(|one| &one.files[..])));
-        let extract = std::panic::AssertUnwindSafe(|| extractors(*service).extract_shared(recipe, &cases));
-        std::panic::catch_unwind(extract)
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| extract(*service, recipe, &cases)))
             .unwrap_or_else(|_| vec![Err(Error::internal(format!("{service} crashed on this input"))); group.len()])
     };
     // One case per thread at a time. Nested work stealing would instead let a thread hold many scans in memory.
@@ -74,7 +74,7 @@ pub(crate) fn with_blocks<'a, T: Send>(
 }
 
 /// One result per member, in order.
-pub fn predict(model: &Model, members: &[Member], extractors: Extractors) -> Vec<Result<Prediction>> {
+pub fn predict(model: &Model, members: &[Member], extract: Extract) -> Vec<Result<Prediction>> {
     let members: Vec<&Member> = members.iter().collect();
-    with_blocks(&members, extractors, |case| model.plan(case), |case, plan, blocks| model.predict(case, plan, blocks))
+    with_blocks(&members, extract, |case| model.plan(case), |case, plan, blocks| model.predict(case, plan, blocks))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use immunofuse_domain::catalogue::service_of;
-use immunofuse_domain::{Block, Case, DEFAULT_MODEL, Error, ModelCard, Prediction, Result, Service, refuse};
+use immunofuse_domain::{Block, Case, DEFAULT_MODEL, Error, ModelCard, Outcome, Prediction, Result, Service, refuse};
 
 use crate::bundle::Bundle;
 use crate::formulas::{self, Formula};
@@ -66,17 +66,19 @@ impl Model {
 
     pub fn trained(name: &str, bundle: Bundle) -> Self {
         let manifest = &bundle.manifest;
-        let features = manifest.modalities.iter().flat_map(|modality| &modality.features);
+        let features = manifest.heads.iter().flat_map(|head| &head.modalities).flat_map(|modality| &modality.features);
+        let mut seen = BTreeSet::new();
         let card = ModelCard {
             name: name.to_owned(),
             version: bundle.version(),
-            method: manifest.method.to_string(),
+            method: manifest.heads[0].method.to_string(),
             description: manifest.population.description.clone(),
-            outcome: manifest.outcome.definition().to_owned(),
+            outcome: manifest.heads[0].outcome.definition().to_owned(),
             cancer_types: manifest.population.cancer_types.clone(),
             synthetic: manifest.population.synthetic,
-            inputs: features.map(|feature| feature.name.clone()).collect(),
-            validation: Some(manifest.validation.clone()),
+            inputs: features.map(|feature| &feature.column.name).filter(|name| seen.insert(*name)).cloned().collect(),
+            validation: manifest.heads.iter().map(|head| head.validation.clone()).collect(),
+            recalibrated_from: manifest.recalibrated_from.clone(),
         };
         let (population, needs) = (manifest.population.clone(), manifest.needs.clone());
         Self { card, population, needs, scorer: Scorer::Trained(Box::new(bundle)) }
@@ -93,40 +95,59 @@ impl Model {
             cancer_types: population.cancer_types.clone(),
             synthetic: false,
             inputs: formula.inputs.iter().map(|&input| input.to_owned()).collect(),
-            validation: None,
+            validation: Vec::new(),
+            recalibrated_from: None,
         };
         let needs = Needs::of(formula.inputs.iter().filter_map(|input| service_of(input)));
         Self { card, population, needs, scorer: Scorer::Formula(formula) }
     }
 
+    /// `None` for a formula.
+    pub(crate) fn bundle(&self) -> Option<&Bundle> {
+        if let Scorer::Trained(bundle) = &self.scorer { Some(bundle) } else { None }
+    }
+
+    /// Its own, and then those of any further survival curves. A formula has none.
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        self.bundle().iter().flat_map(|bundle| &bundle.manifest.heads).map(|head| head.outcome).collect()
+    }
+
     pub fn modality_names(&self) -> Vec<&str> {
-        match &self.scorer {
-            Scorer::Trained(bundle) => {
-                bundle.manifest.modalities.iter().map(|modality| modality.name.as_str()).collect()
-            }
-            Scorer::Formula(_) => Vec::new(),
-        }
+        let modalities = self.bundle().into_iter().flat_map(|bundle| &bundle.manifest.heads[0].modalities);
+        modalities.map(|modality| modality.name.as_str()).collect()
+    }
+
+    /// A score, turned so that higher is worse.
+    pub(crate) fn as_risk(&self, score: f64) -> f64 {
+        if matches!(self.scorer, Scorer::Formula(formula) if formula.higher_is_better) { -score } else { score }
+    }
+
+    pub(crate) fn admit(&self, case: &Case) -> Result<()> {
+        self.population.admit(case)
     }
 
     pub fn plan(&self, case: &Case) -> Result<Plan> {
-        self.population.admit(case)?;
+        self.admit(case)?;
         plan::plan(case, &self.needs)
     }
 
     /// `blocks` answer the plan's extractions, in order.
     pub fn predict(&self, case: &Case, plan: &Plan, blocks: &[&Block]) -> Result<Prediction> {
-        let inputs = Inputs::assemble(case, plan, blocks)?;
+        self.score(&Inputs::assemble(case, plan, blocks)?, plan)
+    }
+
+    pub(crate) fn score(&self, inputs: &Inputs, plan: &Plan) -> Result<Prediction> {
         let uses_tmb = self.card.inputs.iter().any(|input| input == "tmb") && inputs.get("tmb")?.is_some();
         let mut prediction = Prediction {
             model: self.card.name.clone(),
             model_version: self.card.version.clone(),
             outcome: self.card.outcome.clone(),
-            warnings: self.population.warnings(&inputs, uses_tmb),
+            warnings: self.population.warnings(inputs, uses_tmb),
             ..Prediction::default()
         };
         let scored = match &self.scorer {
-            Scorer::Trained(bundle) => trained::score(bundle, &inputs, &mut prediction),
-            Scorer::Formula(formula) => formula.score(&inputs, &mut prediction),
+            Scorer::Trained(bundle) => trained::score(bundle, inputs, &mut prediction),
+            Scorer::Formula(formula) => formula.score(inputs, &mut prediction),
         };
         // An input is often missing because a file was set aside, and a refusal has no warnings to say so.
         scored.map_err(|error| {
@@ -134,18 +155,21 @@ impl Model {
             Error::new(error.kind, causes.fold(error.message, |message, cause| format!("{message}; {}", cause.message)))
         })?;
         prediction.warnings.extend(prediction.inputs.keys().filter_map(|column| inputs.conflict(column)));
-        (prediction.evidence, prediction.unused) = (inputs.evidence(), unused(&inputs, plan, &prediction));
-        prediction.warnings.extend(inputs.warnings);
+        (prediction.evidence, prediction.unused) = (inputs.evidence(), unused(inputs, plan, &prediction));
+        prediction.warnings.extend_from_slice(&inputs.warnings);
         Ok(prediction)
     }
 }
 
 fn unused(inputs: &Inputs, plan: &Plan, prediction: &Prediction) -> Vec<String> {
     let case = inputs.case;
-    let is_read = |name: &&str| prediction.inputs.contains_key(*name) || CONTEXT_FACTS.contains(name);
+    // Without a category's level or a lesion's site.
+    let read: BTreeSet<&str> = prediction.inputs.keys().filter_map(|input| input.split(['=', '@']).next()).collect();
+    let is_read = |name: &&str| read.contains(name) || CONTEXT_FACTS.contains(name);
     let facts = case.clinical.iter().map(|(name, _)| name).filter(|name| !is_read(name)).map(str::to_owned);
-    let computed = prediction.inputs.keys().filter(|column| case.clinical.number(column) == Ok(None));
-    let source = |column: &String| match column.as_str() {
+    let computed =
+        read.iter().filter(|column| case.clinical.get(column).is_none() && inputs.computed.contains_key(**column));
+    let source = |column: &&str| match *column {
         "tmb" if inputs.is_tmb_from_labs => Some(Service::LabSeries),
         column => service_of(column),
     };

@@ -32,6 +32,12 @@ impl Needs {
         let recipes = services.into_iter().map(|service| (service, service.default_recipe())).collect();
         Self { recipes, windows: Windows::default() }
     }
+
+    /// With these recipes in place of the defaults.
+    pub fn with(mut self, recipes: &BTreeMap<Service, Recipe>) -> Self {
+        self.recipes.iter_mut().for_each(|(service, recipe)| *recipe = recipes.get(service).unwrap_or(recipe).clone());
+        self
+    }
 }
 
 #[derive(Debug, Default)]
@@ -129,6 +135,7 @@ impl<'a> Planner<'a> {
     fn choose(&mut self, service: Service) -> Result<Vec<usize>> {
         let mut chosen = Vec::new();
         match service {
+            Service::Radiology if self.case.lesions.is_some() => {}
             Service::Radiology => {
                 chosen = self.image_and_masks(FileKind::Ct, FileKind::CtMask, Some(self.plan.windows.ct_days))?;
                 if chosen.len() == 1 {

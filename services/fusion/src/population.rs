@@ -1,7 +1,10 @@
 //! Whom a model was made for, and what to say about anyone else.
 
+use std::collections::BTreeSet;
+
+use immunofuse_domain::analysis::Purpose;
 use immunofuse_domain::catalogue::{driver_column, panel_key};
-use immunofuse_domain::{Case, Result, Warning, refuse, table};
+use immunofuse_domain::{Case, Result, Warning, canonical_cancer_type, refuse, table};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::Inputs;
@@ -25,7 +28,7 @@ pub struct Population {
 }
 
 /// `IV` from `Stage IVb`, `4` or `iv`.
-pub fn major_stage(stage: &str) -> Option<&'static str> {
+fn major_stage(stage: &str) -> Option<&'static str> {
     let key = table::key(stage);
     let bare = key.trim_start_matches("stage").trim_start_matches('_');
     let spellings = [("IV", "iv", '4'), ("III", "iii", '3'), ("II", "ii", '2'), ("I", "i", '1')];
@@ -35,12 +38,50 @@ pub fn major_stage(stage: &str) -> Option<&'static str> {
         .map(|(name, ..)| name)
 }
 
-pub fn includes_chemotherapy(regimen: &str) -> bool {
+fn includes_chemotherapy(regimen: &str) -> bool {
     let regimen = regimen.to_lowercase();
     CHEMOTHERAPY.iter().any(|drug| regimen.contains(drug))
 }
 
 impl Population {
+    /// What a cohort's own columns say about its patients.
+    pub(crate) fn observed(cases: &[&Inputs]) -> Self {
+        let distinct = |fact: &dyn for<'a> Fn(&'a Inputs<'a>) -> Option<&'a str>| -> Vec<String> {
+            cases
+                .iter()
+                .filter_map(|inputs| fact(inputs))
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .map(str::to_owned)
+                .collect()
+        };
+        let regimens = distinct(&|inputs| inputs.case.clinical.text("regimen"));
+        Self {
+            description: String::new(),
+            cancer_types: distinct(&|inputs| inputs.case.cancer_type.as_deref()),
+            stages: distinct(&|inputs| major_stage(inputs.case.clinical.text("stage")?)),
+            without_chemotherapy: !regimens.is_empty()
+                && !regimens.iter().any(|regimen| includes_chemotherapy(regimen)),
+            gene_panels: distinct(&|inputs| inputs.tmb_panel()),
+            synthetic: cases.iter().any(|inputs| inputs.case.test_case),
+        }
+    }
+
+    /// Adds what the user states.
+    pub(crate) fn with(mut self, purpose: &Purpose) -> Result<Self> {
+        for stage in &purpose.stages {
+            let Some(major) = major_stage(stage) else { refuse!("'{stage}' is not a stage from I to IV") };
+            self.stages.push(major.to_owned());
+        }
+        self.cancer_types.extend(purpose.cancer_type.as_deref().map(canonical_cancer_type).transpose()?);
+        for list in [&mut self.stages, &mut self.cancer_types] {
+            list.sort();
+            list.dedup();
+        }
+        let without_chemotherapy = self.without_chemotherapy || purpose.without_chemotherapy;
+        Ok(Self { description: purpose.description.clone(), without_chemotherapy, ..self })
+    }
+
     /// Refuses a case that the model must not score. It needs no features, so it runs before any are computed.
     pub fn admit(&self, case: &Case) -> Result<()> {
         if self.synthetic && !case.test_case {
@@ -92,10 +133,7 @@ impl Population {
             );
         }
         if self.without_chemotherapy && case.clinical.text("regimen").is_some_and(includes_chemotherapy) {
-            warn(
-                "population",
-                "the regimen includes chemotherapy, which the model's patients did not receive with it".into(),
-            );
+            warn("population", "the regimen includes chemotherapy, which the model was not made for".into());
         }
         let is_other = |panel: &&str| {
             !self.gene_panels.is_empty() && !self.gene_panels.iter().any(|known| panel_key(known) == panel_key(panel))

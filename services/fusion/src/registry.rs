@@ -64,14 +64,20 @@ impl Registry {
         Ok(cards)
     }
 
+    /// Refuses a name that is not one, or that any but this version has.
+    pub async fn check_name(&self, name: &str, version: Option<String>) -> Result<()> {
+        if !is_name(name) {
+            refuse!("a model's name is up to 64 letters, digits, '-', '_' and '.'; choose another name");
+        }
+        if self.load(name).await?.is_some_and(|existing| Some(existing.card.version) != version) {
+            refuse!("another model is already named '{name}'; choose a new name");
+        }
+        Ok(())
+    }
+
     /// Adding the same bundle again changes nothing.
     pub async fn add(&self, name: &str, bundle: &Bundle) -> Result<()> {
-        if !is_name(name) {
-            refuse!("a model's name is up to 64 letters, digits, '-', '_' and '.'; choose one with --name");
-        }
-        if self.load(name).await?.is_some_and(|existing| existing.card.version != bundle.version()) {
-            refuse!("another model is already named '{name}'; choose a new name with --name");
-        }
+        self.check_name(name, Some(bundle.version())).await?;
         for (file, bytes) in bundle.files() {
             self.store.put(&format!("models/{name}/{file}"), bytes.to_vec()).await?;
         }

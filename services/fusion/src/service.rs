@@ -1,7 +1,10 @@
 //! Fusion over gRPC.
 
-use futures::future::join_all;
-use immunofuse_domain::{Block, Case, Prediction, Result, Service, refuse};
+use std::sync::Arc;
+
+use futures::future::{OptionFuture, join_all};
+use immunofuse_domain::analysis::Task;
+use immunofuse_domain::{Block, Case, Error, Prediction, Result, Service, refuse};
 use immunofuse_proto::fusion_server::{Fusion, FusionServer};
 use immunofuse_proto::{self as proto, to_status};
 use immunofuse_runtime::{Compute, Store, grpc};
@@ -9,13 +12,16 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
-use crate::FeatureClients;
+use crate::analysis::{self, Finished};
+use crate::jobs::Jobs;
 use crate::registry::Registry;
+use crate::{FeatureClients, Model};
 
 struct FusionService {
     registry: Registry,
-    features: FeatureClients,
+    features: Arc<FeatureClients>,
     compute: Compute,
+    jobs: Jobs,
 }
 
 impl FusionService {
@@ -33,6 +39,33 @@ impl FusionService {
         let answers = join_all(plan.extractions.iter().map(|extraction| self.features.extract(extraction))).await;
         let blocks: Vec<Block> = answers.into_iter().collect::<Result<_>>()?;
         self.compute.run(move || model.predict(&case, &plan, &blocks.iter().collect::<Vec<_>>())).await
+    }
+
+    /// With the model that it names.
+    async fn task(&self, json: &str) -> Result<(Task, Option<Arc<Model>>)> {
+        let task: Task = serde_json::from_str(json).map_err(Error::invalid)?;
+        analysis::check(&task)?;
+        let model = OptionFuture::from(task.model().map(|name| self.registry.get(name))).await.transpose()?;
+        Ok((task, model))
+    }
+
+    async fn check_task(&self, json: &str) -> Result<proto::TaskAccepted> {
+        if let Some(name) = self.task(json).await?.0.new_name() {
+            self.registry.check_name(name, None).await?;
+        }
+        Ok(proto::TaskAccepted {})
+    }
+
+    async fn analyse(&self, request: proto::AnalyseRequest) -> Result<proto::Analysis> {
+        let (task, model) = self.task(&request.task.unwrap_or_default().json).await?;
+        let cohort = request.cohort.unwrap_or_default();
+        let Finished { report, bundle } = self.jobs.run(task.clone(), model, cohort, request.cases).await?;
+        if let Some((name, bundle)) = task.new_name().zip(bundle) {
+            self.registry.add(name, &bundle).await?;
+        }
+        let render = move || Ok((serde_json::to_string(&report).map_err(Error::internal)?, report.document().html()));
+        let (result_json, report_html) = self.compute.run(render).await?;
+        Ok(proto::Analysis { result_json, report_html })
     }
 }
 
@@ -62,6 +95,18 @@ impl Fusion for FusionService {
     async fn predict(&self, request: Request<proto::PredictRequest>) -> Result<Response<proto::Prediction>, Status> {
         answer(self.predict(request.into_inner()).await)
     }
+
+    async fn inspect_cohort(&self, request: Request<proto::Cohort>) -> Result<Response<proto::CohortContents>, Status> {
+        answer(self.jobs.inspect(request.into_inner()).await)
+    }
+
+    async fn check_task(&self, request: Request<proto::Task>) -> Result<Response<proto::TaskAccepted>, Status> {
+        answer(self.check_task(&request.get_ref().json).await)
+    }
+
+    async fn analyse(&self, request: Request<proto::AnalyseRequest>) -> Result<Response<proto::Analysis>, Status> {
+        answer(self.analyse(request.into_inner()).await)
+    }
 }
 
 /// `url_of` says where each feature service listens.
@@ -71,8 +116,9 @@ pub async fn serve(
     store: Store,
     shutdown: CancellationToken,
 ) -> Result<()> {
-    let features = FeatureClients::new(url_of)?;
-    let service = FusionService { registry: Registry::new(store), features, compute: Compute::default() };
+    let features = Arc::new(FeatureClients::new(url_of)?);
+    let jobs = Jobs::new(store.clone(), Arc::clone(&features))?;
+    let service = FusionService { registry: Registry::new(store), features, compute: Compute::default(), jobs };
     grpc::serve(listener, FusionServer::new(service).max_decoding_message_size(proto::MAX_MESSAGE_BYTES), shutdown)
         .await
 }

@@ -55,7 +55,7 @@ fn inspect_scan(file: &CaseFile) -> Result<String> {
 
 impl Extractor for Radiology {
     fn revision(&self) -> u32 {
-        2
+        3
     }
 
     fn inspect(&self, file: &CaseFile) -> Result<Inspection> {

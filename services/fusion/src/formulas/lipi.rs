@@ -7,6 +7,7 @@ pub const LIPI: Formula = Formula {
     version: "mezquita-2018",
     outcome: "prognosis on a checkpoint inhibitor",
     meaning: "LIPI points from 0 to 2; higher is a worse prognosis",
+    higher_is_better: false,
     inputs: &["dnlr", "ldh_u_l", "ldh_upper_limit_u_l"],
     population: || Population {
         description: "The Lung Immune Prognostic Index for advanced NSCLC, from Mezquita et al., JAMA Oncology (2018)."

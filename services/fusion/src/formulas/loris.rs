@@ -1,8 +1,10 @@
 //! LORIS (Chang et al., Nature Cancer 5:1158, 2024), with the coefficients that its authors publish.
 
+use immunofuse_domain::catalogue::{NLR_OR_DNLR, PRIOR_THERAPY};
 use immunofuse_stats::sigmoid;
 
-use super::{Formula, PRIOR_THERAPY};
+use super::Formula;
+use crate::inputs::Inputs;
 use crate::population::Population;
 
 const OUTCOME: &str = "objective response (CR or PR)";
@@ -49,6 +51,7 @@ pub const NSCLC: Formula = Formula {
     version: "chang-2024",
     outcome: OUTCOME,
     meaning: MEANING,
+    higher_is_better: true,
     inputs: &["tmb", PRIOR_THERAPY, "albumin_g_dl", "nlr", "pdl1_tps"],
     population: || population(&["NSCLC"]),
     evaluate: |values, _| {
@@ -72,3 +75,17 @@ pub const PAN_CANCER: Formula = Formula {
     },
     ..NSCLC
 };
+
+/// LORIS as a yardstick: the NSCLC score unless the case is of another cancer, with gaps in the blood values filled as
+/// its authors filled them in other centres' cohorts.
+pub fn as_comparator(inputs: &Inputs) -> Option<f64> {
+    let cancer_type = inputs.case.cancer_type.as_deref().unwrap_or("NSCLC");
+    CANCER_TERMS.iter().find(|(name, _)| *name == cancer_type)?;
+    let formula = if cancer_type == "NSCLC" { &NSCLC } else { &PAN_CANCER };
+    let value = |&name: &&str| match name {
+        "nlr" => inputs.get(NLR_OR_DNLR).ok()?.or(Some(6.2)),
+        "albumin_g_dl" => inputs.get(name).ok()?.or(Some(3.8)),
+        _ => inputs.get(name).ok()?,
+    };
+    Some((formula.evaluate)(&formula.inputs.iter().map(value).collect::<Option<Vec<_>>>()?, cancer_type).0)
+}

@@ -1,9 +1,9 @@
 //! Published scores. They have no calibration of ours, so they give a `score` and a group but no probability.
 
 mod lipi;
-mod loris;
+pub mod loris;
 
-use immunofuse_domain::{Prediction, Result, Warning, refuse};
+use immunofuse_domain::{Prediction, Result, refuse};
 
 use crate::inputs::Inputs;
 use crate::population::Population;
@@ -13,6 +13,7 @@ pub struct Formula {
     pub version: &'static str,
     pub outcome: &'static str,
     meaning: &'static str,
+    pub higher_is_better: bool,
     /// All are required.
     pub inputs: &'static [&'static str],
     pub population: fn() -> Population,
@@ -22,22 +23,12 @@ pub struct Formula {
 
 pub static ALL: [Formula; 3] = [loris::NSCLC, loris::PAN_CANCER, lipi::LIPI];
 
-const PRIOR_THERAPY: &str = "prior_systemic_therapy";
-
 impl Formula {
     pub fn score(&self, inputs: &Inputs, prediction: &mut Prediction) -> Result<()> {
         let (mut values, mut missing) = (Vec::new(), Vec::new());
         for &name in self.inputs {
-            let mut value = inputs.get(name)?;
-            if let (None, PRIOR_THERAPY, Some(line)) = (value, name, inputs.get("therapy_line")?) {
-                value = Some(f64::from(line > 1.0));
-                prediction.inputs.insert("therapy_line".into(), line);
-                prediction
-                    .warnings
-                    .push(Warning::new("derived", format!("{PRIOR_THERAPY} was taken from therapy_line")));
-            }
+            let value = inputs.read_into(name, prediction)?;
             values.extend(value);
-            prediction.inputs.extend(value.map(|value| (name.to_owned(), value)));
             missing.extend(value.is_none().then_some(name));
         }
         if !missing.is_empty() {

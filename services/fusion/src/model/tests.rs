@@ -15,7 +15,14 @@ fn codes(prediction: &Prediction) -> Vec<&str> {
 
 #[test]
 fn nsclc_gives_a_probability_from_any_subset_of_its_inputs() {
-    let facts = [("pdl1_tps", "60"), ("tmb", "9.7"), ("stk11_driver", "0"), ("albumin_g_dl", "4"), ("age", "66")];
+    let facts = [
+        ("pdl1_tps", "60"),
+        ("tmb", "9.7"),
+        ("stk11_driver", "0"),
+        ("albumin_g_dl", "4"),
+        ("dnlr", "2"),
+        ("therapy_line", "1"),
+    ];
     for subset in 1..1 << facts.len() {
         let given: Vec<_> = (0..facts.len()).filter(|fact| subset >> fact & 1 == 1).map(|fact| facts[fact]).collect();
         let prediction = predict("nsclc", "NSCLC", &given).unwrap();
@@ -24,11 +31,15 @@ fn nsclc_gives_a_probability_from_any_subset_of_its_inputs() {
         assert!(
             0.05 < interval.low && interval.low < probability && probability < interval.high && interval.high < 0.8
         );
-        let attention: f64 = prediction.modalities.iter().filter_map(|modality| modality.attention).sum();
-        assert!((attention - 1.0).abs() < 1e-12);
+        let [pfs, os] = &prediction.survival[..] else { panic!("{given:?}") };
+        assert!(pfs.points.iter().zip(&os.points).all(|(pfs, os)| pfs.probability < os.probability), "{given:?}");
+        assert!(os.points.iter().rev().map(|point| point.probability).is_sorted() && os.at(24.0).is_some());
     }
     let probability = |tps| predict("nsclc", "NSCLC", &[("pdl1_tps", tps)]).unwrap().response_probability.unwrap();
     assert!(probability("90") > 2.0 * probability("0"));
+    let [from_nlr, from_dnlr] = [("nlr", "5"), ("dnlr", "2.5")].map(|fact| predict("nsclc", "NSCLC", &[fact]).unwrap());
+    assert!(from_nlr.score == from_dnlr.score && from_nlr.unused.is_empty() && from_dnlr.unused.is_empty());
+    assert!(codes(&from_dnlr).contains(&"derived") && !codes(&from_nlr).contains(&"derived"));
 }
 
 #[test]
@@ -50,7 +61,7 @@ fn nsclc_scores_only_whom_it_was_made_for() {
         ("height", "180"),
     ];
     let prediction = predict("nsclc", "NSCLC", &facts).unwrap();
-    assert_eq!(codes(&prediction)[..5], ["driver", "population", "population", "tmb_assay", "out_of_range"]);
+    assert_eq!(codes(&prediction)[..6], ["driver", "population", "population", "tmb_assay", "imputed", "out_of_range"]);
     assert_eq!(prediction.unused, ["alk_driver", "height"]);
 }
 

@@ -1,202 +1,182 @@
 //! A cohort as numbers, gathered by the same plan and assembly that prediction uses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Mutex;
 
+use immunofuse_domain::analysis::{Breakdown, Design, Method, Selection};
 use immunofuse_domain::catalogue::service_of;
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Block, Case, Error, Outcome, Recipe, Result, Service, refuse};
+use immunofuse_domain::{Block, Error, Recipe, Result, Service, Site, refuse};
+use tokio_util::sync::CancellationToken;
 
-use super::selection::{self, ModalitySpec};
+use super::modalities::{self, ModalitySpec};
+use super::part::{Part, with_levels};
+use super::patients::{MIN_EVIDENCE, Patients, all_good, with_outcome};
+use super::{Cohort, checks};
 use crate::bundle::sha256;
-use crate::inputs::Inputs;
-use crate::local::{Extractors, with_blocks};
+use crate::column::Source;
+use crate::inputs::{DERIVED, Inputs};
+use crate::local::with_blocks;
 use crate::plan::{Needs, Plan, plan};
-use crate::population::{Population, includes_chemotherapy, major_stage};
-use crate::scaling::{Feature, Modality};
 use crate::trained::listed;
 
-const ERRORS_SHOWN: usize = 3;
+/// As in Vanguri 2022.
+const PERTURBATIONS: u32 = 10;
 
 pub struct Dataset {
-    /// Each modality's name and columns.
-    pub modalities: Vec<(String, Vec<String>)>,
-    /// What the cohort's own columns say about its patients.
-    pub population: Population,
-    /// What was left out, and why.
-    pub notes: Vec<String>,
-    pub(super) rows: Vec<Vec<Option<f64>>>,
-    pub(super) responded: Vec<bool>,
-    /// Each row's patient, numbered in order from 0.
-    pub(super) patients: Vec<usize>,
-    pub(super) outcome: Outcome,
-    pub(super) needs: Needs,
+    pub patients: Patients,
+    /// Each modality, followed by its lesions at each site if those are told apart.
+    pub parts: Vec<Part>,
+    /// What a model of it must ask of the services.
+    pub needs: Needs,
+    pub cancel: CancellationToken,
 }
 
-/// Unlike scoring, training refuses a cohort with a bad row: leaving patients out unseen would bias it.
-fn all_good<T>(members: &[&Member], results: Vec<Result<T>>) -> Result<Vec<T>> {
-    let mut errors: Vec<_> = members
-        .iter()
-        .zip(&results)
-        .filter_map(|(member, result)| Some((member.line, result.as_ref().err()?)))
-        .collect();
-    if errors.is_empty() {
-        return results.into_iter().collect();
-    }
-    errors.sort_by_key(|(line, _)| *line);
-    let first: Vec<_> = errors.iter().take(ERRORS_SHOWN).map(|(line, error)| format!("line {line}: {error}")).collect();
-    Err(Error::invalid(format!("{} row(s) of the cohort cannot be used. {}", errors.len(), first.join(". "))))
-}
-
-fn observe_population(cases: &[Inputs]) -> Population {
-    let distinct = |fact: &dyn for<'a> Fn(&'a Inputs<'a>) -> Option<&'a str>| -> Vec<String> {
-        cases.iter().filter_map(fact).collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
+/// Each member's inputs, and the recipes that the services used.
+fn extract<'a>(
+    cohort: &Cohort,
+    members: &[&'a Member],
+    needs: &Needs,
+) -> Result<(Vec<Inputs<'a>>, BTreeMap<Service, Recipe>)> {
+    let used = Mutex::new(BTreeMap::new());
+    let assemble = |case, plan: &Plan, blocks: &[&Block]| {
+        let recipes = plan.extractions.iter().zip(blocks).map(|(asked, block)| (asked.service, block.recipe.clone()));
+        used.lock().map_err(Error::internal)?.extend(recipes);
+        Inputs::assemble(case, plan, blocks)
     };
-    let regimens = distinct(&|inputs| inputs.case.clinical.text("regimen"));
-    Population {
-        description: String::new(),
-        cancer_types: distinct(&|inputs| inputs.case.cancer_type.as_deref()),
-        stages: distinct(&|inputs| major_stage(inputs.case.clinical.text("stage")?)),
-        without_chemotherapy: !regimens.is_empty() && !regimens.iter().any(|regimen| includes_chemotherapy(regimen)),
-        gene_panels: distinct(&|inputs| inputs.tmb_panel()),
-        synthetic: cases.iter().any(|inputs| inputs.case.test_case),
-    }
+    let cases = with_blocks(members, cohort.extract, |case| plan(case, needs), assemble);
+    Ok((all_good(members.iter().map(|member| member.line).zip(cases))?, used.into_inner().map_err(Error::internal)?))
 }
 
-/// Each modality's columns, less any that are the same for everyone: nothing can be learnt from those.
-fn choose_columns(
-    specs: &[ModalitySpec],
-    cases: &[Inputs],
-    notes: &mut Vec<String>,
-) -> Result<Vec<(String, Vec<String>)>> {
-    let mut available = BTreeSet::new();
+fn read_parts(specs: &[ModalitySpec], cases: &[Inputs], lines: &[u32], notes: &mut Vec<String>) -> Result<Vec<Part>> {
+    let (mut available, mut of_lesions) = (HashSet::new(), HashSet::new());
     for inputs in cases {
         available.extend(
             inputs.case.clinical.iter().map(|(name, _)| name).chain(inputs.computed.keys().map(String::as_str)),
         );
+        of_lesions.extend(inputs.lesions.columns());
     }
-    let varies = |column: &String| {
-        let mut values = cases.iter().map(|inputs| inputs.get(column)).filter(|value| *value != Ok(None));
-        // A value that is not a number counts as varying, so that it is reported with its line.
-        values.next().is_some_and(|first| first.is_err() || values.any(|value| value != first))
-    };
-    let mut modalities = Vec::new();
+    let derived: Vec<&str> = DERIVED.iter().filter(|rule| available.contains(rule.1)).map(|rule| rule.0).collect();
+    let available: BTreeSet<&str> = available.into_iter().chain(derived).collect();
+    let is_radiomics = |column: &str| of_lesions.contains(column) || service_of(column) == Some(Service::Radiology);
+    let (mut parts, mut constant) = (Vec::new(), Vec::new());
     for spec in specs {
-        let (columns, constant): (Vec<_>, Vec<_>) = spec.resolve(&available)?.into_iter().partition(varies);
-        if !constant.is_empty() {
-            notes.push(format!(
-                "left out, being the same for every patient: {}",
-                listed(constant.iter().map(String::as_str))
-            ));
-        }
-        modalities.extend((!columns.is_empty()).then(|| (spec.name().to_owned(), columns)));
+        let columns = spec.resolve(&available, is_radiomics)?.into_iter().map(|column| with_levels(column, cases));
+        let mut part =
+            Part::read(spec.name(), columns.collect::<Result<Vec<_>>>()?.concat(), cases, lines, &mut constant)?;
+        part.is_radiomics =
+            part.columns.iter().filter(|column| is_radiomics(&column.name)).count() * 2 > part.columns.len();
+        parts.extend((!part.columns.is_empty()).then_some(part));
     }
-    if modalities.is_empty() {
-        refuse!("the cohort has no feature that varies; name some with --modality NAME=COLUMN,COLUMN");
+    let constant = (!constant.is_empty())
+        .then(|| format!("left out as constant, the same for every patient: {}", listed(constant)));
+    if parts.is_empty() {
+        let cause = constant.unwrap_or_else(|| "name some with --modality NAME=COLUMN,COLUMN".to_owned());
+        refuse!("the cohort has no feature that varies; {cause}");
     }
-    Ok(modalities)
+    notes.extend(constant);
+    Ok(parts)
+}
+
+/// A modality of lesions for each site that has enough of them. Sites are never guessed, so all must be known.
+fn by_site(part: &Part, patients: &mut Patients) -> Vec<Part> {
+    let unknown = part.sites.iter().filter(|site| site.is_none()).count();
+    if unknown == part.sites.len() {
+        return Vec::new();
+    }
+    if unknown > 0 {
+        patients.notes.push(format!("{}: sites are not told apart, because {unknown} lesion(s) have none", part.name));
+        return Vec::new();
+    }
+    let sample = patients.sample();
+    let (enough, rare): (Vec<Part>, Vec<Part>) =
+        (Site::ALL.into_iter().filter(|site| part.sites.contains(&Some(*site))))
+            .map(|site| part.at_site(site))
+            .partition(|there| sample.outcomes.pick(&sample.places(|case| there.has(case))).evidence() >= MIN_EVIDENCE);
+    if !enough.is_empty() && !rare.is_empty() {
+        patients
+            .notes
+            .push(format!("left out for having too few patients: {}", listed(rare.iter().map(|part| &part.name))));
+    }
+    enough
 }
 
 impl Dataset {
-    /// `recipes` are those that the user chose over the defaults.
-    pub fn gather(
-        members: &[Member],
-        outcome: Outcome,
-        specs: &[ModalitySpec],
-        mut recipes: BTreeMap<Service, Recipe>,
-        extractors: Extractors,
-    ) -> Result<Self> {
-        let specs = selection::or_standard(specs)?;
-        let mut everyone: Vec<&Member> = members.iter().collect();
-        // So that the order of the table's rows changes nothing.
-        everyone.sort_by_key(|member| (&member.patient_id, &member.case_id));
-        let label = |member: &&Member| member.case.as_ref().map_err(Clone::clone).and(outcome.label(&member.recorded));
-        let labels = all_good(&everyone, everyone.iter().map(label).collect())?;
-        let (members, labels): (Vec<&Member>, Vec<bool>) =
-            everyone.iter().zip(labels).filter_map(|(member, label)| Some((member, label?))).unzip();
-        if members.is_empty() {
-            refuse!("no patient has an outcome; the cohort needs a bor or responder column");
-        }
+    pub fn gather(cohort: &Cohort, design: &Design, breakdown: &Breakdown) -> Result<Self> {
+        let outcome = design.outcome.unwrap_or_default();
+        let (specs, mut notes) = (modalities::or_standard(&design.modalities)?, cohort.notes.clone());
+        let members = with_outcome(cohort.members, outcome, &mut notes)?;
+        let lines: Vec<u32> = members.iter().map(|member| member.line).collect();
 
-        let mut needs = Needs::of(specs.iter().flat_map(ModalitySpec::services));
-        let ct_recipe = selection::ct_recipe(&specs, recipes.remove(&Service::Radiology))?;
-        recipes.insert(Service::Radiology, ct_recipe);
-        needs.recipes.iter_mut().for_each(|(service, recipe)| *recipe = recipes.get(service).unwrap_or(recipe).clone());
-        let resolved = std::sync::Mutex::new(BTreeMap::new());
-        let assemble = |case, plan: &Plan, blocks: &[&Block]| {
-            let recipes = plan
-                .extractions
-                .iter()
-                .zip(blocks)
-                .map(|(extraction, block)| (extraction.service, block.recipe.clone()));
-            resolved.lock().map_err(Error::internal)?.extend(recipes);
-            Inputs::assemble(case, plan, blocks)
-        };
-        let cases = all_good(&members, with_blocks(&members, extractors, |case: &Case| plan(case, &needs), assemble))?;
-
-        let mut notes = Vec::new();
-        let modalities = choose_columns(&specs, &cases, &mut notes)?;
-        let columns = || modalities.iter().flat_map(|(_, columns)| columns);
-        needs = Needs::of(columns().filter_map(|column| service_of(column)));
-        let resolved = resolved.into_inner().map_err(Error::internal)?;
-        for (service, recipe) in recipes.into_iter().chain(resolved) {
-            needs.recipes.entry(service).and_modify(|asked| *asked = recipe);
-        }
-        let row = |inputs: &Inputs| columns().map(|column| inputs.get(column)).collect::<Result<Vec<_>>>();
-        let rows = all_good(&members, cases.iter().map(row).collect())?;
-
-        let population = observe_population(&cases);
-        let mut data = Self {
-            modalities,
-            population,
-            notes,
-            rows: Vec::new(),
-            responded: Vec::new(),
-            patients: Vec::new(),
-            outcome,
-            needs,
-        };
-        let mut numbers = BTreeMap::new();
-        for ((member, responded), row) in
-            members.iter().zip(labels).zip(rows).filter(|(_, row)| row.iter().any(Option::is_some))
+        let ct_recipe = modalities::ct_recipe(&specs, design.ct_recipe.as_deref().map(cohort.ct_recipe).transpose()?)?;
+        let ihc_recipe =
+            design.stains.as_ref().map(|stains| Service::Pathology.default_recipe().with("stains", stains));
+        let stated = [(Service::Radiology, ct_recipe), (Service::Pathology, ihc_recipe)];
+        let mut recipes =
+            BTreeMap::from_iter(stated.into_iter().filter_map(|(service, recipe)| Some((service, recipe?))));
+        let mut asked = Needs::of(specs.iter().flat_map(ModalitySpec::services)).with(&recipes);
+        let perturbations = design.perturbations.unwrap_or(PERTURBATIONS);
+        if perturbations > 0
+            && design.select != Some(Selection::None)
+            && specs.iter().any(ModalitySpec::may_be_selected)
         {
-            let next = numbers.len();
-            data.patients.push(*numbers.entry(&member.patient_id).or_insert(next));
-            data.responded.push(responded);
-            data.rows.push(row);
+            asked
+                .recipes
+                .entry(Service::Radiology)
+                .and_modify(|ct| *ct = ct.clone().with("perturbations", perturbations));
         }
-        data.note_gaps(everyone.len() - members.len(), members.len() - data.rows.len(), &cases);
-        Ok(data)
-    }
+        let (cases, used) = extract(cohort, &members, &asked)?;
+        let mut parts = read_parts(&specs, &cases, &lines, &mut notes)?;
 
-    fn note_gaps(&mut self, without_outcome: usize, without_input: usize, cases: &[Inputs]) {
-        for (count, lacking) in [(without_outcome, "an outcome"), (without_input, "any input")] {
-            self.notes.extend((count > 0).then(|| format!("{count} patient(s) left out for lack of {lacking}")));
+        recipes.extend(used);
+        let mut needs = Needs::of(parts.iter().flat_map(|part| &part.columns).filter_map(|one| service_of(&one.name)))
+            .with(&recipes);
+        needs.recipes.entry(Service::Radiology).and_modify(|ct| ct.settings.retain(|name, _| name != "perturbations"));
+        // Ready radiomics may have been made by any recipe, and another gives different values under the same names.
+        needs.recipes.retain(|service, _| *service != Service::Radiology || recipes.contains_key(service));
+
+        let kept: Vec<usize> = (0..cases.len()).filter(|&case| parts.iter().any(|part| part.has(case))).collect();
+        if let lacking @ 1.. = cases.len() - kept.len() {
+            notes.push(format!("{lacking} patient(s) left out for lack of any input"));
+            parts
+                .iter_mut()
+                .for_each(|part| part.raw.spans = kept.iter().map(|&case| part.raw.spans[case].clone()).collect());
         }
-        let mut by_code = BTreeMap::<&str, (usize, &str)>::new();
-        for warning in cases.iter().flat_map(|inputs| &inputs.warnings) {
-            by_code.entry(&warning.code).or_insert((0, &warning.message)).0 += 1;
-        }
-        self.notes
-            .extend(by_code.into_values().map(|(count, example)| format!("{count} warning(s) such as: {example}")));
-    }
-
-    pub(super) fn patient_count(&self) -> usize {
-        self.patients.last().map_or(0, |last| last + 1)
-    }
-
-    pub(super) fn fit_scaling(&self, rows: &[usize]) -> Vec<Modality> {
-        let mut places = 0..;
-        let mut fit = |columns: &[String]| -> Vec<Feature> {
-            let values = |place: usize| rows.iter().filter_map(|&row| self.rows[row][place]).collect();
-            columns.iter().zip(&mut places).map(|(name, place)| Feature::fit(name, values(place))).collect()
+        let (members, cases): (Vec<&Member>, Vec<&Inputs>) =
+            kept.iter().map(|&case| (members[case], &cases[case])).unzip();
+        let mut patients = Patients::new(&members, &cases, outcome, breakdown, notes)?;
+        patients.sample().require(&patients, MIN_EVIDENCE, "training")?;
+        checks::examine(&parts, &mut patients)?;
+        let with_sites = |part: Part| {
+            let sites = by_site(&part, &mut patients);
+            [part].into_iter().chain(sites)
         };
-        self.modalities.iter().map(|(name, columns)| Modality { name: name.clone(), features: fit(columns) }).collect()
+        let parts = parts.into_iter().flat_map(with_sites).collect();
+        Ok(Self { patients, parts, needs, cancel: cohort.cancel.clone() })
     }
 
-    pub(super) fn digest(&self) -> String {
-        let cells = self.rows.iter().zip(&self.responded).flat_map(|(row, &responded)| {
-            row.iter().map(|value| value.unwrap_or(f64::NAN)).chain([f64::from(responded)])
-        });
-        sha256(&cells.flat_map(f64::to_le_bytes).collect::<Vec<_>>())
+    /// The modalities as they were asked for.
+    pub fn whole_parts(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(|part| !matches!(part.source, Source::Site(_)))
+    }
+
+    /// The places of the parts that a method reads for some modalities: `mil` takes all lesions together, and the others
+    /// site by site.
+    pub fn parts_for(&self, method: Method, groups: &[&str]) -> Vec<usize> {
+        let of_group = |group: &&str| {
+            let places: Vec<usize> = (0..self.parts.len()).filter(|&place| self.parts[place].group == *group).collect();
+            if method == Method::Mil || places.len() == 1 { places[..1].to_vec() } else { places[1..].to_vec() }
+        };
+        groups.iter().flat_map(of_group).collect()
+    }
+
+    pub fn groups(&self) -> Vec<&str> {
+        self.whole_parts().map(|part| part.group.as_str()).collect()
+    }
+
+    pub fn digest(&self) -> String {
+        let values =
+            self.whole_parts().flat_map(|part| part.raw.values.columns()).flatten().flat_map(|x| x.to_le_bytes());
+        sha256(&values.chain(self.patients.outcomes_sha256().into_bytes()).collect::<Vec<_>>())
     }
 }

@@ -1,119 +1,59 @@
-//! Which columns make each modality.
+//! Which of many radiomics a fold keeps, by the steps of Vanguri 2022. It sees only the fold's training lesions.
 
-use std::collections::BTreeSet;
-use std::str::FromStr;
+use immunofuse_stats::regression::{Penalty, elastic_net};
+use immunofuse_stats::{Outcomes, mean, pick, standard_deviation, standardise, yeo_johnson};
 
-use immunofuse_domain::catalogue::{self, CT_RECIPES, service_of};
-use immunofuse_domain::{Clinical, Error, Recipe, Result, Service, refuse, table};
+use super::part::Part;
+use super::patients::Sample;
 
-/// Each combination of modalities is calibrated, and there are 2^n of them.
-const MAX_MODALITIES: usize = 10;
+/// No more than these were picked by hand, and are all kept.
+pub const FEW_FEATURES: usize = 20;
+/// A feature with any lesion more standard deviations than this from its mean is dropped.
+const OUTLIER: f64 = 6.0;
+/// The most that a feature may vary over a lesion's perturbed contours, as a share of how it varies between lesions.
+const ROBUST: f64 = 0.15;
+/// scikit-learn's C of 0.1.
+const STRENGTH: f64 = 10.0;
 
-/// Stands for every feature of the CT recipe.
-const RADIOMICS: &str = "radiomics";
-
-/// Used when none is asked for; whatever the cohort lacks is left out.
-const STANDARD: [&str; 6] = [
-    "ct=radiomics",
-    "ihc=ihc-a",
-    "pdl1=pdl1_tps",
-    "genomics=tmb,*_driver",
-    "labs=albumin_g_dl,nlr,dnlr,ldh_u_l,haemoglobin_g_dl",
-    "clinical=age,ecog,pack_years,therapy_line",
-];
-
-/// `NAME=COLUMN,...`, where a column may hold one `*` or be a named set.
-#[derive(Debug, Clone)]
-pub struct ModalitySpec {
-    name: String,
-    /// In lower case.
-    patterns: Vec<String>,
-    /// Those that it names in place of columns.
-    ct_recipes: Vec<&'static str>,
-    /// The user asked for it, so a column that the cohort lacks is a mistake.
-    required: bool,
+fn known(values: &[f64], rows: &[usize]) -> Vec<f64> {
+    rows.iter().map(|&row| values[row]).filter(|value| !value.is_nan()).collect()
 }
 
-impl FromStr for ModalitySpec {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let Some((name, columns)) = text.split_once('=').filter(|(name, _)| !table::key(name).is_empty()) else {
-            refuse!("expected NAME=COLUMN,COLUMN");
-        };
-        let ct_recipe = |column: &str| CT_RECIPES.into_iter().find(|recipe| table::key(recipe) == table::key(column));
-        let expand = |column: &str| match table::key(column).as_str() {
-            _ if column.contains('*') => {
-                vec![column.trim().to_lowercase().replace(|c: char| !c.is_alphanumeric() && c != '*', "_")]
-            }
-            "original_107" => vec!["original_*".to_owned()],
-            _ if ct_recipe(column).is_some() => vec![RADIOMICS.to_owned()],
-            "ihc_a" => catalogue::ihc_a().iter().map(|name| table::key(name)).collect(),
-            "ihc_g" => catalogue::ihc_g().iter().map(|name| table::key(name)).collect(),
-            _ => vec![Clinical::canonical_name(column)],
-        };
-        Ok(Self {
-            name: table::key(name),
-            patterns: columns.split(',').flat_map(expand).collect(),
-            ct_recipes: columns.split(',').filter_map(ct_recipe).collect(),
-            required: true,
-        })
-    }
+fn has_outlier(mut values: Vec<f64>) -> bool {
+    standardise(&mut values);
+    values.iter().any(|value| value.abs() > OUTLIER)
 }
 
-pub fn or_standard(specs: &[ModalitySpec]) -> Result<Vec<ModalitySpec>> {
-    if specs.len() > MAX_MODALITIES {
-        refuse!("a model may have at most {MAX_MODALITIES} modalities");
-    }
-    if specs.iter().map(|spec| &spec.name).collect::<BTreeSet<_>>().len() < specs.len() {
-        refuse!("two modalities have the same name");
-    }
-    match specs {
-        [] => STANDARD.iter().map(|text| Ok(ModalitySpec { required: false, ..text.parse()? })).collect(),
-        _ => Ok(specs.to_vec()),
-    }
+/// The study's code compares standard deviations, although its paper says variances. What is not known is kept.
+fn is_robust(part: &Part, column: usize, rows: &[usize]) -> bool {
+    let Some([means, spreads]) = part.perturbed.as_ref() else { return true };
+    let between = standard_deviation(&known(means.column(column), rows));
+    between.is_none_or(|between| mean(&known(spreads.column(column), rows)) < ROBUST * between)
 }
 
-/// A model has one CT recipe, since recipes give different values under the same names.
-pub fn ct_recipe(specs: &[ModalitySpec], stated: Option<Recipe>) -> Result<Recipe> {
-    let mut named = specs.iter().flat_map(|spec| &spec.ct_recipes);
-    let recipe = stated.or_else(|| named.next().map(|name| Recipe::named(name)));
-    let recipe = recipe.unwrap_or_else(|| Service::Radiology.default_recipe());
-    match named.find(|name| **name != recipe.name) {
-        Some(other) => refuse!("a model has one CT recipe, but both {} and {other} are asked for", recipe.name),
-        None => Ok(recipe),
-    }
+/// The columns that each step leaves.
+pub fn steps(part: &Part, training: &Sample) -> [Vec<usize>; 3] {
+    let rows = part.raw.rows_of(&training.cases);
+    let all = 0..part.columns.len();
+    let tame: Vec<usize> = all.filter(|&column| !has_outlier(pick(part.raw.values.column(column), &rows))).collect();
+    let robust: Vec<usize> = tame.iter().copied().filter(|&column| is_robust(part, column, &rows)).collect();
+
+    let mut lesions = part.raw.pick(&training.cases, &robust);
+    (0..robust.len()).for_each(|column| yeo_johnson(lesions.values.column_mut(column)));
+    let outcomes = training.outcomes.pick(&lesions.owners());
+    // Noise pulls on a Cox coefficient about twice as hard as on a logistic one.
+    let strength = if matches!(outcomes, Outcomes::Timed(_)) { 2.0 * STRENGTH } else { STRENGTH };
+    let fit = || elastic_net(&lesions.values, &*outcomes.balanced_likelihood(), Penalty { strength, lasso_share: 0.5 });
+    let coefficients = if outcomes.evidence() > 0 { fit().coefficients } else { Vec::new() };
+    let chosen = robust
+        .iter()
+        .zip(coefficients)
+        .filter(|(_, coefficient)| *coefficient != 0.0)
+        .map(|(column, _)| *column)
+        .collect();
+    [tame, robust, chosen]
 }
 
-impl ModalitySpec {
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    pub fn services(&self) -> impl Iterator<Item = Service> {
-        self.patterns
-            .iter()
-            .filter_map(|pattern| service_of(pattern).or((pattern == RADIOMICS).then_some(Service::Radiology)))
-    }
-
-    /// The columns that it names, among those that have a value for any patient.
-    pub fn resolve(&self, available: &BTreeSet<&str>) -> Result<Vec<String>> {
-        let (mut columns, mut seen) = (Vec::new(), BTreeSet::new());
-        for pattern in &self.patterns {
-            let matches = |column: &&&str| match pattern.split_once('*') {
-                Some((start, end)) => column.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-                None if pattern == RADIOMICS => service_of(column) == Some(Service::Radiology),
-                None => **column == pattern,
-            };
-            let found: Vec<&str> = available.iter().filter(matches).copied().collect();
-            if found.is_empty() && self.required {
-                refuse!(
-                    "modality {}: no patient has a value for '{pattern}', or it is an outcome or identifier",
-                    self.name
-                );
-            }
-            columns.extend(found.into_iter().filter(|column| seen.insert(*column)).map(str::to_owned));
-        }
-        Ok(columns)
-    }
+pub fn applies_to(part: &Part) -> bool {
+    part.is_radiomics && part.columns.len() > FEW_FEATURES
 }

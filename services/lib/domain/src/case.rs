@@ -1,7 +1,7 @@
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseFile, Clinical, Result, refuse};
+use crate::{Block, CaseFile, Clinical, Result, refuse};
 
 /// One course of treatment of one patient: all that a prediction may look at. It holds no outcome.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +13,9 @@ pub struct Case {
     pub test_case: bool,
     pub clinical: Clinical,
     pub files: Vec<CaseFile>,
+    /// From a table of features, in place of a CT. Only a cohort's cases have them.
+    #[serde(skip)]
+    pub lesions: Option<Box<Block>>,
 }
 
 const MAX_TEXT_BYTES: usize = 1_000;

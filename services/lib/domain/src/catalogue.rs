@@ -5,6 +5,10 @@ use crate::{Service, analyte, table};
 pub const DRIVER_GENES: [&str; 11] =
     ["EGFR", "ALK", "ROS1", "RET", "MET", "ERBB2", "BRAF", "KRAS", "STK11", "KEAP1", "ARID1A"];
 
+pub const PRIOR_THERAPY: &str = "prior_systemic_therapy";
+/// NLR, or failing that an estimate of it from dNLR.
+pub const NLR_OR_DNLR: &str = "nlr_or_dnlr";
+
 /// The 24 grey-level co-occurrence features, by pyradiomics' names and in its order.
 pub const GLCM_FEATURES: [&str; 24] = [
     "Autocorrelation",
@@ -38,7 +42,7 @@ pub const CT_RECIPES: [&str; 3] = ["original-107", "all-1688", "vanguri-2022"];
 /// The first word of a radiomics feature's name.
 const CT_IMAGES: [&str; 9] =
     ["original", "exponential", "gradient", "lbp", "log", "logarithm", "square", "squareroot", "wavelet"];
-const CT_FAMILIES: [&str; 7] = ["shape", "firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm"];
+const CT_FAMILIES: [&str; 8] = ["shape", "firstorder", "glcm", "gldm", "gldzm", "glrlm", "glszm", "ngtdm"];
 
 /// Pathology's recipes besides its default.
 pub const HE_TILES: &str = "he-tiles";
@@ -87,7 +91,7 @@ pub fn service_of(column: &str) -> Option<Service> {
         Some(Service::Pathology)
     } else if rest == "driver" || ["tmb", "nonsynonymous_count"].contains(&column) {
         Some(Service::Genomics)
-    } else if ["nlr", "dnlr"].contains(&column) || analyte::by_column(column).is_some() {
+    } else if ["nlr", "dnlr", NLR_OR_DNLR].contains(&column) || analyte::by_column(column).is_some() {
         Some(Service::LabSeries)
     } else {
         None

@@ -150,6 +150,15 @@ impl Clinical {
         }
     }
 
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.0.get(name)
+    }
+
+    /// Adds the facts that this has no value for.
+    pub fn fill_from(&mut self, other: Self) {
+        self.0 = other.0.into_iter().chain(std::mem::take(&mut self.0)).collect();
+    }
+
     pub fn text(&self, name: &str) -> Option<&str> {
         match self.0.get(name)? {
             Value::Text(text) => Some(text),

@@ -3,14 +3,21 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Error, Result, refuse, table};
 
 /// The three sites of Vanguri 2022.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Site {
     Parenchymal,
     Pleural,
     Nodal,
+}
+
+impl Site {
+    pub const ALL: [Self; 3] = [Self::Parenchymal, Self::Pleural, Self::Nodal];
 }
 
 impl fmt::Display for Site {

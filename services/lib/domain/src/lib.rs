@@ -1,6 +1,7 @@
 //! The words that every part of immunofuse shares: cases, files, feature blocks, predictions and errors, and the one
 //! reader of tables. It may not depend on tokio, tonic, sqlx or Candle.
 
+pub mod analysis;
 pub mod analyte;
 mod block;
 mod cancer_type;
@@ -30,8 +31,8 @@ pub use file::{CaseFile, FileFacts, FileKind, Origin};
 pub use ledger::{Fate, Inspection, Ledger, Place};
 pub use lesion::{LesionSites, Site};
 pub use moment::Moment;
-pub use outcome::{Outcome, Recorded};
-pub use prediction::{Interval, ModalityReport, ModelCard, Prediction, Validation};
+pub use outcome::{Observed, Outcome, Recorded, names_an_outcome};
+pub use prediction::{Interval, ModalityReport, ModelCard, Prediction, SurvivalCurve, SurvivalPoint, Validation};
 pub use site_map::SiteMap;
 
 pub const DEFAULT_MODEL: &str = "nsclc";

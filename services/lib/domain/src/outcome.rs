@@ -1,34 +1,119 @@
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
+use crate::table::Row;
 use crate::{Error, Result, refuse, table};
 
 /// What a model predicts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
+    #[default]
     Response,
     DiseaseControl,
+    Pfs,
+    Os,
 }
 
-/// A cohort row's outcome cells. They are read only in training, so that a slip in one cannot block scoring.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Observed {
+    /// Whether the patient responded, or had their disease controlled.
+    Benefit(bool),
+    Timed {
+        months: f64,
+        event: bool,
+    },
+}
+
+/// A cohort row's outcome cells. They are judged only in training, so that a slip in one cannot block scoring.
 #[derive(Debug, Clone, Default)]
 pub struct Recorded {
-    pub bor: Option<String>,
-    pub responder: Option<String>,
+    bor: Option<String>,
+    responder: Option<String>,
+    timed: Vec<(Outcome, Result<Observed>)>,
+}
+
+/// Whether a column's name suggests something that became known only after treatment.
+pub fn names_an_outcome(key: &str) -> bool {
+    let starts = ["os_", "pfs_", "dfs_", "dss_", "death", "vital_status", "follow_up", "drug_last", "durable_", "dcb"];
+    let words =
+        ["bor", "best_response", "responder", "response", "orr", "dcr", "outcome", "os", "pfs", "dead", "event"];
+    let is_landmark = |start: &str| key.strip_prefix(start).is_some_and(|rest| rest.starts_with(char::is_numeric));
+    words.contains(&key)
+        || starts.iter().any(|start| key.starts_with(start))
+        || ["os", "pfs", "surv"].into_iter().any(is_landmark)
+}
+
+fn parse_event(text: &str) -> Result<bool> {
+    // cBioPortal writes `1:DECEASED`.
+    let coded = table::parse_flag(text.split_once(':').map_or(text, |(code, _)| code));
+    coded.or_else(|_| match table::key(text).as_str() {
+        "dead" | "deceased" | "died" | "death" | "progressed" | "progression" | "event" => Ok(true),
+        "alive" | "living" | "censored" => Ok(false),
+        _ => refuse!("'{text}' does not say whether there was an event; write 1, or 0 if censored"),
+    })
+}
+
+impl Recorded {
+    /// Never facts of a case, so that no choice of columns can feed an outcome to a model.
+    pub const COLUMNS: [&str; 6] = ["bor", "responder", "pfs_months", "pfs_event", "os_months", "os_event"];
+
+    /// `places` are those of [`Self::COLUMNS`].
+    pub(crate) fn read(row: Row, places: [Option<usize>; 6]) -> Self {
+        let timed = |(outcome, first): (Outcome, usize)| {
+            let (months, event) = (row.text(places[first])?, row.text(places[first + 1])?);
+            let months = row.number_in(months).and_then(|months| match months {
+                0.0.. => Ok(months),
+                _ => refuse!("{months} is before the first dose"),
+            });
+            let event = parse_event(event).map_err(|error| error.at(Self::COLUMNS[first + 1]));
+            let months = months.map_err(|error| error.at(Self::COLUMNS[first]));
+            Some((outcome, months.and_then(|months| Ok(Observed::Timed { months, event: event? }))))
+        };
+        let [bor, responder] = [0, 1].map(|column| row.text(places[column]).map(str::to_owned));
+        Self { bor, responder, timed: [(Outcome::Pfs, 2), (Outcome::Os, 4)].into_iter().filter_map(timed).collect() }
+    }
 }
 
 impl Outcome {
+    pub const TIMED: [Self; 2] = [Self::Pfs, Self::Os];
+
     pub fn definition(self) -> &'static str {
         match self {
             Self::Response => "response: best RECIST response CR or PR; stable disease counts as no response",
             Self::DiseaseControl => "disease control: best RECIST response CR, PR or SD",
+            Self::Pfs => "progression-free survival: months from the first dose to progression or death",
+            Self::Os => "overall survival: months from the first dose to death",
         }
     }
 
-    /// Whether the patient had this outcome; `None` if it was not recorded or not evaluable.
-    pub fn label(self, recorded: &Recorded) -> Result<Option<bool>> {
+    pub fn is_timed(self) -> bool {
+        Self::TIMED.contains(&self)
+    }
+
+    /// What a cohort needs to record it.
+    pub fn columns(self) -> String {
+        match self {
+            Self::Response => "a bor or responder column".to_owned(),
+            Self::DiseaseControl => "a bor column".to_owned(),
+            _ => format!("the columns {self}_months and {self}_event"),
+        }
+    }
+
+    /// `None` if it was not recorded or not evaluable.
+    pub fn observed(self, recorded: &Recorded) -> Result<Option<Observed>> {
+        match self.is_timed() {
+            true => {
+                recorded.timed.iter().find(|(outcome, _)| *outcome == self).map(|(_, read)| read.clone()).transpose()
+            }
+            false => Ok(self.label(recorded)?.map(Observed::Benefit)),
+        }
+    }
+
+    fn label(self, recorded: &Recorded) -> Result<Option<bool>> {
         let responder = recorded.responder.as_deref().map(table::parse_flag).transpose();
         let responder = responder.map_err(|error| error.at("responder"))?;
         let (responded, controlled) = match recorded.bor.as_deref().map(table::key).as_deref() {
@@ -54,6 +139,12 @@ impl Outcome {
     }
 }
 
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(["response", "disease-control", "pfs", "os"][*self as usize])
+    }
+}
+
 impl FromStr for Outcome {
     type Err = Error;
 
@@ -61,7 +152,9 @@ impl FromStr for Outcome {
         match table::key(text).as_str() {
             "response" => Ok(Self::Response),
             "disease_control" => Ok(Self::DiseaseControl),
-            _ => refuse!("no method predicts '{text}'; use response or disease-control"),
+            "pfs" => Ok(Self::Pfs),
+            "os" => Ok(Self::Os),
+            _ => refuse!("no method predicts '{text}'; use response, disease-control, pfs or os"),
         }
     }
 }
@@ -75,6 +168,7 @@ mod tests {
         let recorded = |bor: Option<&str>, responder: Option<&str>| Recorded {
             bor: bor.map(Into::into),
             responder: responder.map(Into::into),
+            ..Recorded::default()
         };
         assert_eq!(Outcome::Response.label(&recorded(Some("sd"), None)), Ok(Some(false)));
         assert_eq!(Outcome::DiseaseControl.label(&recorded(Some("SD"), Some("0"))), Ok(Some(true)));

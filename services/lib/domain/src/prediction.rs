@@ -15,29 +15,71 @@ pub struct Interval {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ModalityReport {
     pub name: String,
-    /// From -1 to 1; higher is less likely to respond. Null when the case lacks the modality.
+    /// Whether the case has any of its inputs.
+    pub present: bool,
+    /// Higher is worse. Null when the case lacks the modality, or the method cannot tell the modalities apart.
     pub risk: Option<f64>,
-    /// This modality's weight in the score; the weights sum to 1. Null when the case lacks the modality.
+    /// This modality's weight in the score; the weights sum to 1. Null likewise, and for a linear model, which adds.
     pub attention: Option<f64>,
     /// Inputs that the case lacks.
     pub missing: Vec<String>,
+}
+
+/// The share of such patients still without the event, and its 95% interval.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SurvivalPoint {
+    pub months: f64,
+    pub probability: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SurvivalCurve {
+    /// `pfs` or `os`.
+    pub outcome: String,
+    /// Against the average of the patients that the curve was calibrated on.
+    pub hazard_ratio: f64,
+    /// Null if the curve stays above a half.
+    pub median_months: Option<f64>,
+    /// They end where too few patients were followed.
+    pub points: Vec<SurvivalPoint>,
+}
+
+impl SurvivalCurve {
+    pub fn new(outcome: String, hazard_ratio: f64, points: Vec<SurvivalPoint>) -> Self {
+        let corners = || [(0.0, 1.0)].into_iter().chain(points.iter().map(|point| (point.months, point.probability)));
+        let crossing = corners().zip(corners().skip(1)).find(|(_, (_, share))| *share <= 0.5);
+        // The hazard is taken as constant between two points.
+        let median_months = crossing.map(|((start, above), (end, below))| {
+            start + (end - start) * (above / 0.5_f64).ln() / (above / below).ln()
+        });
+        Self { outcome, hazard_ratio, median_months, points }
+    }
+
+    pub fn at(&self, months: f64) -> Option<f64> {
+        self.points.iter().find(|point| point.months == months).map(|point| point.probability)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Prediction {
     pub model: String,
     pub model_version: String,
-    /// The outcome that `response_probability` is the probability of.
+    /// The outcome that `response_probability` or `risk` is of.
     pub outcome: String,
     /// The model's raw output. It is not a probability.
     pub score: f64,
     pub score_meaning: String,
-    /// Calibrated on held-out patients. Null for a published formula, which has no calibration.
+    /// Calibrated on held-out patients. Null for a survival model, and for a published formula.
     pub response_probability: Option<f64>,
     /// The 95% interval of the response rate among patients with this score.
     pub probability_interval: Option<Interval>,
     /// The response rate among the patients that the calibration was fitted on.
     pub base_rate: Option<f64>,
+    /// From a survival model: the hazard ratio of its outcome's curve.
+    pub risk: Option<f64>,
+    pub survival: Vec<SurvivalCurve>,
     /// The published group of a formula's score.
     pub group: Option<String>,
     pub modalities: Vec<ModalityReport>,
@@ -50,18 +92,28 @@ pub struct Prediction {
     pub warnings: Vec<Warning>,
 }
 
-/// Repeated cross-validation on the training cohort.
+/// How well patients were ranked by a model that had not seen them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Validation {
-    /// The mean over repeats of the AUC of the merged held-out scores.
-    pub auc: f64,
-    /// Its standard deviation over repeats: the effect of the split, not of the cohort's size.
-    pub auc_sd: Option<f64>,
-    pub aucs: Vec<f64>,
+    pub outcome: String,
+    /// For a response: the mean over repeats of the AUC of the merged held-out scores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auc: Option<f64>,
+    /// For a time to an event: Harrell's C, likewise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub c_index: Option<f64>,
+    /// Its 95% interval: the effect of the cohort's size.
+    pub interval_low: f64,
+    pub interval_high: f64,
+    /// Its standard deviation over repeats: the effect of the split.
+    pub sd: Option<f64>,
+    pub per_repeat: Vec<f64>,
     pub patients: u32,
-    pub responders: u32,
-    pub folds: u32,
-    pub seed: u64,
+    /// Those who had the response, or the event.
+    pub events: u32,
+    /// Null for a locked model's test.
+    pub folds: Option<u32>,
+    pub seed: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -76,5 +128,8 @@ pub struct ModelCard {
     /// Trained on synthetic data, so it scores only test cases.
     pub synthetic: bool,
     pub inputs: Vec<String>,
-    pub validation: Option<Validation>,
+    /// By cross-validation: of its outcome, and then of any further survival curves. A formula has none.
+    pub validation: Vec<Validation>,
+    /// The version that this one was made from, by recalibration for a site.
+    pub recalibrated_from: Option<String>,
 }

@@ -1,4 +1,5 @@
 //! Every Candle model. No other crate depends on Candle, and this one knows nothing of cases or services.
 
+mod adam;
 pub mod dyam;
-mod softplus;
+pub mod mil;

@@ -3,8 +3,8 @@
 
 use std::ops::AddAssign;
 
-use crate::lanes::each;
 use crate::region::BLOCK;
+use immunofuse_lanes::each;
 
 const MOST_COPIES: usize = 8;
 

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use multiversion::multiversion;
 
-use crate::lanes::{reduce, sum, whole_part};
 use crate::{counts, entropy};
+use immunofuse_lanes::{reduce, sum, whole_part};
 
 pub const NAMES: [&str; 18] = [
     "10Percentile",

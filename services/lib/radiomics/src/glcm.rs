@@ -2,8 +2,8 @@
 
 use std::f64::consts::LN_2;
 
-use crate::lanes::LANES;
 use crate::{entropy, spectral_radius};
+use immunofuse_lanes::LANES;
 
 /// In the order of [`immunofuse_domain::catalogue::GLCM_FEATURES`].
 pub type Features = [f64; 24];

@@ -3,7 +3,7 @@ use std::ops::Range;
 use multiversion::multiversion;
 use rayon::prelude::*;
 
-use crate::lanes;
+use immunofuse_lanes as lanes;
 
 /// A box of voxel indices.
 pub type Bounds = [Range<usize>; 3];

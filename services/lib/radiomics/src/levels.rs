@@ -1,7 +1,7 @@
 use multiversion::multiversion;
 
-use crate::lanes::whole_part;
 use crate::{Region, counts};
+use immunofuse_lanes::whole_part;
 
 /// Grey levels are squared in several matrices, so they are bounded. The widest filtered image of a CT with metal in
 /// it spans about 1,000 bins of 20.

@@ -1,5 +1,5 @@
 //! Filters and features with pyradiomics 3.0.1's names and conventions, shared by CT and IHC. It reads no files and
-//! may depend on the domain crate only.
+//! may depend on the domain and lanes crates only.
 //!
 //! Formulas follow Zwanenburg et al., "The Image Biomarker Standardization Initiative" (IBSI), Radiology 2020.
 //! A value of NaN is undefined, as the texture of one voxel is. Sums run in a fixed order, so neither threads nor
@@ -11,7 +11,6 @@ pub mod filters;
 mod first_order;
 mod glcm;
 mod image;
-mod lanes;
 mod levels;
 mod region;
 pub mod shape;

@@ -3,7 +3,7 @@
 
 use multiversion::multiversion;
 
-use crate::lanes::{LANES, dot, each};
+use immunofuse_lanes::{LANES, dot, each};
 
 /// A remainder this small means that the steps so far have found every distinct eigenvalue.
 const EXHAUSTED: f64 = 1e-10;

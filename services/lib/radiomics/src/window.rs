@@ -9,8 +9,8 @@ use std::f64::consts::LOG2_10;
 use rustc_hash::FxHashMap;
 
 use crate::glcm::{self, Features, Pair};
-use crate::lanes::each;
 use crate::texture::mean_over_directions;
+use immunofuse_lanes::each;
 
 pub const LEVELS: usize = 16;
 /// A window's levels, from 1 to [`LEVELS`] or 0 outside the mask, down each column in turn.

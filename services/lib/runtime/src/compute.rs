@@ -9,11 +9,15 @@ pub struct Compute(Arc<Semaphore>);
 
 impl Default for Compute {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(rayon::current_num_threads())))
+        Self::limited_to(rayon::current_num_threads())
     }
 }
 
 impl Compute {
+    pub fn limited_to(jobs: usize) -> Self {
+        Self(Arc::new(Semaphore::new(jobs)))
+    }
+
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let turn = Arc::clone(&self.0).acquire_owned().await.map_err(Error::internal)?;
         // The turn moves with the work, which goes on even if its caller gives up.

@@ -57,7 +57,7 @@ pub async fn until_grace_ends<E>(
 }
 
 /// Connects on first use and again after any break, so services may start in any order.
-pub fn channel(url: &str) -> Result<Channel> {
+pub fn channel(url: &str, longest_call: Duration) -> Result<Channel> {
     let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
     let endpoint = Endpoint::from_shared(url.clone()).map_err(|_| Error::invalid(format!("'{url}' is not a URL")))?;
     Ok(endpoint
@@ -65,6 +65,6 @@ pub fn channel(url: &str) -> Result<Channel> {
         // A slide can take minutes, so it is pings, and not a short deadline, that notice a frozen peer.
         .http2_keep_alive_interval(Duration::from_secs(10))
         .keep_alive_timeout(Duration::from_secs(20))
-        .timeout(Duration::from_secs(3_600))
+        .timeout(longest_call)
         .connect_lazy())
 }

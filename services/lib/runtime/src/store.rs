@@ -1,6 +1,6 @@
 //! The object store. All of a case lies under one prefix, so that erasure reaches what was computed from it.
 //!
-//!     cases/CASE/files/FILE     an upload
+//!     cases/CASE/files/FILE     an upload; a cohort's tables lie likewise under its id
 //!     cases/CASE/blocks/DIGEST  cached features
 //!     models/NAME/...           a bundle
 

@@ -2,12 +2,18 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+/// The numbers below `count`, in a random order.
+pub fn shuffled(count: usize, seed: u64) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..count).collect();
+    order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+    order
+}
+
 /// Each row's fold. Rows of a group, numbered from 0, stay together; groups with a positive are spread evenly.
 pub fn stratified_group_folds(groups: &[usize], positive: &[bool], folds: usize, seed: u64) -> Vec<usize> {
     let mut has_positive = vec![false; groups.iter().max().map_or(0, |last| last + 1)];
     groups.iter().zip(positive).for_each(|(&group, &positive)| has_positive[group] |= positive);
-    let mut order: Vec<usize> = (0..has_positive.len()).collect();
-    order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+    let mut order = shuffled(has_positive.len(), seed);
     order.sort_by_key(|&group| has_positive[group]);
     let mut fold_of = vec![0; order.len()];
     order.into_iter().enumerate().for_each(|(place, group)| fold_of[group] = place % folds);

@@ -1,22 +1,23 @@
 //! A cohort table or study folder, and its optional table of files, as cases.
 
+mod features;
 mod study;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use features::add_features;
 pub use study::case_list;
 
 use crate::table::{self, Row, Table};
 use crate::{
-    Case, CaseFile, Clinical, Error, FileFacts, FileKind, Recorded, Result, SiteMap, canonical_cancer_type, refuse,
+    Case, CaseFile, Clinical, Error, FileFacts, FileKind, Recorded, Result, SiteMap, canonical_cancer_type,
+    names_an_outcome, refuse,
 };
 
 /// In order of preference.
 const ID_COLUMNS: [&str; 3] = ["case_id", "patient_id", "sample_id"];
-/// Never facts of a case, so that no choice of columns can feed an outcome to a model.
-const SURVIVAL_COLUMNS: [&str; 4] = ["pfs_months", "pfs_event", "os_months", "os_event"];
 
 pub struct Member {
     pub case_id: String,
@@ -40,7 +41,11 @@ impl std::str::FromStr for Rename {
 
     fn from_str(text: &str) -> Result<Self> {
         let Some((ours, theirs)) = text.split_once('=') else { refuse!("expected OURS=THEIRS") };
-        Ok(Self { ours: Clinical::canonical_name(ours), theirs: table::key(theirs) })
+        let (ours, theirs) = (Clinical::canonical_name(ours), table::key(theirs));
+        if Recorded::COLUMNS.contains(&theirs.as_str()) && !Recorded::COLUMNS.contains(&ours.as_str()) {
+            refuse!("{theirs} is an outcome, and cannot be read as {ours}: a model would be given the answer");
+        }
+        Ok(Self { ours, theirs })
     }
 }
 
@@ -80,8 +85,8 @@ fn read_case(path: &Path, table: &Table, names: &[String], row: Row) -> Result<C
     for (column, name) in names.iter().enumerate() {
         let Some(text) = row.text(column) else { continue };
         match name.as_str() {
-            "" | "case_id" | "patient_id" | "bor" | "responder" => {}
-            name if SURVIVAL_COLUMNS.contains(&name) => {}
+            "" | "case_id" | "patient_id" => {}
+            name if Recorded::COLUMNS.contains(&name) => {}
             "index_date" => case.index_date = row.time(column)?.map(|time| time.date()),
             "cancer_type" => case.cancer_type = Some(canonical_cancer_type(text)?),
             "test_case" => case.test_case = table::parse_flag(text).map_err(|error| error.at(name))?,
@@ -111,7 +116,8 @@ fn refuse_fractional_tps(table: &Table, names: &[String], members: &mut [Member]
     }
 }
 
-fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
+/// The table alone. It opens no file that the table names.
+pub fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
     if !path.is_dir() {
         let has_id = |keys: &[String]| renamed(keys, renames).iter().any(|name| ID_COLUMNS.contains(&name.as_str()));
         let table = Table::read(path, "a case_id or patient_id column (name yours with --map case_id=COLUMN)", has_id)?;
@@ -124,7 +130,8 @@ fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
             names.iter_mut().filter(|name| *name == theirs).for_each(|name| *name = ours.to_owned());
         }
     }
-    names.iter_mut().filter(|name| study::is_outcome(name)).for_each(String::clear);
+    let is_unread_outcome = |name: &&mut String| names_an_outcome(name) && !Recorded::COLUMNS.contains(&name.as_str());
+    names.iter_mut().filter(is_unread_outcome).for_each(String::clear);
     members_of(&path.join(study::SAMPLES), &table, renames, names, &["case_id", "sample_id"])
 }
 
@@ -139,23 +146,24 @@ fn members_of(path: &Path, table: &Table, renames: &[Rename], names: Vec<String>
     }
     let column = |name: &str| names.iter().position(|ours| ours == name);
     let id = ids.iter().copied().find_map(column).ok_or_else(|| Error::invalid("has no case_id column"))?;
-    let [patient, bor, responder] = ["patient_id", "bor", "responder"].map(column);
+    let (patient, outcomes) = (column("patient_id"), Recorded::COLUMNS.map(column));
 
     let mut first_lines = HashMap::new();
     let member = |row: Row| {
         let case_id = row.raw(id).to_owned();
         let case = match *first_lines.entry(case_id.clone()).or_insert(row.line()) {
             _ if case_id.is_empty() => Err(Error::invalid(format!("{} is empty", names[id]))),
-            first if first != row.line() => Err(Error::invalid(format!("{} repeats line {first}", names[id]))),
+            first if first != row.line() => {
+                Err(Error::invalid(format!("{} repeats line {first}; remove the duplicate", names[id])))
+            }
             _ => read_case(path, table, &names, row),
         };
-        let text = |column| row.text(column).map(str::to_owned);
         Member {
-            patient_id: text(patient).unwrap_or_else(|| case_id.clone()),
+            patient_id: row.text(patient).unwrap_or(&case_id).to_owned(),
             case_id,
             line: row.line(),
             case,
-            recorded: Recorded { bor: text(bor), responder: text(responder) },
+            recorded: Recorded::read(row, outcomes),
         }
     };
     let mut members: Vec<Member> = table.rows().map(member).collect();

@@ -20,18 +20,14 @@ const FILES: [(&str, &[&str]); 4] = [
 ];
 
 /// Our names for columns of MSK's studies. An albumin in g/L fails the check on g/dL, so it cannot slip in.
-pub const USUAL_NAMES: [(&str, &str); 4] = [
+pub const USUAL_NAMES: [(&str, &str); 6] = [
     ("pdl1_tps", "clinical_pdl1_score"),
     ("albumin_g_dl", "albumin"),
     ("therapy_line", "io_line"),
     ("regimen", "io_drug"),
+    ("pfs_event", "pfs_status"),
+    ("os_event", "os_status"),
 ];
-
-/// What became known only after treatment must not be a fact of a case.
-pub fn is_outcome(key: &str) -> bool {
-    let starts = ["os_", "pfs_", "dfs_", "dss_", "death", "vital_status", "follow_up", "drug_last", "durable_", "dcb"];
-    key == "dcr" || starts.iter().any(|start| key.starts_with(start))
-}
 
 fn read_clinical(folder: &Path, name: &str, id: &str) -> Result<Table> {
     let read = Table::read(&folder.join(name), &format!("a {id} column"), |keys| has_any(keys, &[id]));

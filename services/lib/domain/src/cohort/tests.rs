@@ -67,5 +67,8 @@ fn a_study_folder_joins_samples_to_patients_and_keeps_outcomes_out() {
     );
     let facts: Vec<&str> = first.clinical.iter().map(|(name, _)| name).collect();
     assert_eq!(facts, ["albumin_g_dl", "pack_years_remark", "sample_id"]);
-    assert_eq!(crate::Outcome::DiseaseControl.label(&members[0].recorded), Ok(Some(false)));
+    assert_eq!(
+        crate::Outcome::DiseaseControl.observed(&members[0].recorded),
+        Ok(Some(crate::Observed::Benefit(false)))
+    );
 }

@@ -1,3 +1,5 @@
+use rand::{RngExt, SeedableRng};
+
 use super::*;
 
 fn assert_close(ours: &[f64], expected: &[f64], tolerance: f64) {
@@ -5,80 +7,81 @@ fn assert_close(ours: &[f64], expected: &[f64], tolerance: f64) {
     assert!(ours.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance), "{ours:?} for {expected:?}");
 }
 
-/// 60 cases in modalities of 2, 1 and 3 features. Only the first feature bears on response.
-fn cohort() -> (Batch, Vec<bool>) {
-    let mut random = ChaCha8Rng::seed_from_u64(7);
-    let features: Vec<f64> = (0..360).map(|_| random.random_range(-1.0..1.0)).collect();
-    let responded = features.chunks(6).map(|row| row[0] > 0.4).collect();
-    (Batch { features, present: (0..180).map(|cell| cell % 3 == 0 || cell % 5 != 0).collect() }, responded)
+fn inputs(modalities: &[(Matrix, Vec<bool>)]) -> Vec<Input<'_>> {
+    modalities.iter().map(|(features, present)| Input { features, present }).collect()
+}
+
+/// One case's score, and each modality's risk and weight.
+fn score(parameters: &[f64], case: &[(&[f64], bool)]) -> (f64, Vec<f64>, Vec<f64>) {
+    let modalities: Vec<_> = case.iter().map(|(row, has)| (Matrix::from_rows(row.len(), &[row]), vec![*has])).collect();
+    let sizes: Vec<usize> = case.iter().map(|(row, _)| row.len()).collect();
+    let votes = Dyam::new(&sizes, Gate::Attention, parameters.to_vec()).unwrap().votes(&inputs(&modalities));
+    let total: f64 = votes.iter().map(|votes| votes.weights[0]).sum();
+    let (risks, attention) = votes.iter().map(|votes| (votes.risks[0], votes.weights[0] / total)).unzip();
+    (weighted_mean(&votes, 1)[0], risks, attention)
+}
+
+/// 60 cases in modalities of 2, 1 and 3 features. Only the first feature bears on the event.
+fn cohort() -> (Vec<(Matrix, Vec<bool>)>, Vec<bool>) {
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(7);
+    let modalities = [2, 1, 3].map(|size| {
+        let columns = (0..size).map(|_| Vec::from_iter((0..60).map(|_| random.random_range(-1.0..1.0))));
+        (Matrix::from_columns(60, columns), (0..60).map(|case| size == 2 || (case + size) % 5 != 0).collect())
+    });
+    let events = modalities[0].0.column(0).iter().map(|value| *value < 0.4).collect();
+    (modalities.into(), events)
 }
 
 #[test]
 fn the_worked_case_matches() {
     // Expected values are from an independent implementation, given to eight decimals.
-    let weights = vec![0.4, -0.3, -0.6, 0.7, 1.0, 0.2, 0.5, 0.9];
-    let model = Dyam::new(&[2, 1, 1], Gate::Attention, weights, vec![0.1, 0.0, 0.3, 0.0, -0.2, 0.4]).unwrap();
-    let batch = Batch { features: vec![0.5, -1.0, 2.0, 5.0], present: vec![true, true, false] };
-    let output = model.predict(&batch).unwrap().remove(0);
-    assert_close(&output.risks, &[0.53704957, -0.83365461, 0.0], 1e-8);
-    assert_close(&output.attention, &[0.39697947, 0.60302053, 0.0], 1e-8);
-    assert_close(&[output.score], &[-0.28951319], 1e-8);
+    let parameters = [0.4, -0.3, 0.1, 1.0, 0.2, 0.0, -0.6, 0.0, 0.5, -0.2, 0.7, 0.3, 0.9, 0.4];
+    let (score, risks, attention) = score(&parameters, &[(&[0.5, -1.0], true), (&[2.0], true), (&[5.0], false)]);
+    assert_close(&[risks[0], risks[1], score], &[0.53704957, -0.83365461, -0.28951319], 1e-8);
+    assert_close(&attention, &[0.39697947, 0.60302053, 0.0], 1e-8);
 }
 
 #[test]
 fn a_single_modality_scores_its_own_risk() {
-    let model = Dyam::new(&[1], Gate::Attention, vec![0.5, -90.0], vec![0.1, 0.0]).unwrap();
-    let output = model.predict(&Batch { features: vec![2.0], present: vec![true] }).unwrap().remove(0);
-    assert_eq!((output.score, output.attention, model.gate), (1.1_f64.tanh(), vec![1.0], Gate::Off));
+    assert_close(&[score(&[0.5, 0.1, -90.0, 0.0], &[(&[2.0], true)]).0], &[1.1_f64.tanh()], 1e-15);
+    assert_eq!(Dyam::new(&[2], Gate::Attention, vec![0.0; 4]), None);
 }
 
 #[test]
 fn attention_sums_to_one_however_extreme_the_gates() {
-    let model = Dyam::new(&[1, 1], Gate::Attention, vec![0.1, 0.1, 1.0, 1.0], vec![0.0; 4]).unwrap();
-    let batch = Batch { features: vec![-1e6, 0.0, 1e6, 3e6], present: vec![true, false, true, true] };
-    let outputs = model.predict(&batch).unwrap();
-    assert_close(&[&outputs[0].attention[..], &outputs[1].attention].concat(), &[1.0, 0.0, 0.25, 0.75], 1e-12);
+    let parameters = [0.1, 0.0, 1.0, 0.0, 0.1, 0.0, 1.0, 0.0];
+    assert_close(&score(&parameters, &[(&[-1e6], true), (&[0.0], false)]).2, &[1.0, 0.0], 1e-12);
+    assert_close(&score(&parameters, &[(&[1e6], true), (&[3e6], true)]).2, &[0.25, 0.75], 1e-12);
 }
 
 #[test]
-fn every_weight_gets_the_gradient_that_finite_differences_give() {
-    let ((batch, responded), sizes) = (cohort(), [2, 1, 3]);
-    let loss_of = |model: &Dyam| {
-        let ((features, mask), (signs, weights)) = (model.inputs(&batch).unwrap(), Dyam::targets(&responded).unwrap());
-        model.loss(&features, &mask, &signs, &weights).unwrap()
-    };
-    let model_at = |at: &[f64]| Dyam::new(&sizes, Gate::Attention, at[..12].to_vec(), at[12..].to_vec()).unwrap();
-    let point: Vec<f64> = (0..18).map(|place| (f64::from(place) * 1.7 + 0.3).sin()).collect();
-
-    let model = model_at(&point);
-    let variables = [&model.weights, &model.biases].map(|tensor| Var::from_tensor(tensor).unwrap());
-    let [weights, biases] = variables.each_ref().map(|variable| variable.as_tensor().clone());
-    let gradients = loss_of(&Dyam { weights, biases, ..model }).backward().unwrap();
-    let flat = |variable: &Var| gradients.get(variable).unwrap().flatten_all().unwrap().to_vec1::<f64>().unwrap();
-    let ours: Vec<f64> = variables.iter().flat_map(flat).collect();
-
-    let nudged = |place: usize, by: f64| {
-        let mut point = point.clone();
-        point[place] += by;
-        loss_of(&model_at(&point)).to_scalar::<f64>().unwrap()
-    };
-    let expected: Vec<f64> = (0..18).map(|place| (nudged(place, 1e-5) - nudged(place, -1e-5)) / 2e-5).collect();
-    assert!(expected.iter().all(|gradient| gradient.abs() > 1e-6));
-    assert_close(&ours, &expected, 1e-9);
+fn the_loss_is_the_papers_and_every_weight_gets_its_gradient() {
+    let ((modalities, events), parameters) =
+        (cohort(), Vec::from_iter((0..18).map(|at| (at as f64 * 1.7 + 0.3).sin())));
+    let scores = weighted_mean(
+        &Dyam::new(&[2, 1, 3], Gate::Attention, parameters.clone()).unwrap().votes(&inputs(&modalities)),
+        60,
+    );
+    let with = events.iter().filter(|event| **event).count() as f64;
+    let misfit = scores.iter().zip(&events).map(|(score, &event)| {
+        let chance = 1.0 / (1.0 + (-score).exp());
+        if event { -(60.0 - with) / with * chance.ln() } else { -(1.0 - chance).ln() }
+    });
+    let heads = [0..2, 3..5, 6..7, 8..9, 10..13, 14..17];
+    let norms: f64 = heads.into_iter().map(|head| parameters[head].iter().map(|w| w * w).sum::<f64>().sqrt()).sum();
+    let training = Training::new(&inputs(&modalities), Gate::Attention, &events);
+    adam::check(&training, &parameters, misfit.sum::<f64>() / 60.0 + 0.001 * norms);
 }
 
 #[test]
-fn training_finds_the_signal_and_survives_saving_and_batching() {
-    let (batch, responded) = cohort();
-    let model = Dyam::fit(&[2, 1, 3], Gate::Attention, &batch, &responded, 1).unwrap();
-    let outputs = model.predict(&batch).unwrap();
-    let agreed = outputs.iter().zip(&responded).filter(|(output, responded)| (output.score < 0.0) == **responded);
-    assert!(agreed.count() >= 48);
+fn training_finds_the_signal_and_batching_changes_no_bit() {
+    let (modalities, events) = cohort();
+    let model = Dyam::fit(&inputs(&modalities), Gate::Attention, &events, 1).unwrap();
+    let scores = weighted_mean(&model.votes(&inputs(&modalities)), 60);
+    assert!(scores.iter().zip(&events).filter(|(score, event)| (**score > 0.0) == **event).count() >= 48);
+    assert_eq!(model, Dyam::fit(&inputs(&modalities), Gate::Attention, &events, 1).unwrap());
 
-    let bytes = model.to_safetensors().unwrap();
-    assert_eq!(bytes, Dyam::fit(&[2, 1, 3], Gate::Attention, &batch, &responded, 1).unwrap().to_safetensors().unwrap());
-    let loaded = Dyam::from_safetensors(&[2, 1, 3], Gate::Attention, &bytes).unwrap();
-    let last = Batch { features: batch.features[354..].to_vec(), present: batch.present[177..].to_vec() };
-    assert_eq!(loaded.predict(&last).unwrap()[0], outputs[59]);
-    assert!(Dyam::from_safetensors(&[2, 1], Gate::Attention, &bytes).is_err());
+    let last: Vec<_> =
+        modalities.iter().map(|(features, present)| (features.with_rows(&[59]), vec![present[59]])).collect();
+    assert_eq!(weighted_mean(&model.votes(&inputs(&last)), 1), [scores[59]]);
 }

@@ -3,8 +3,8 @@
 use multiversion::multiversion;
 
 use super::extend_row;
-use crate::lanes::{LANES, chunk, each};
 use crate::{Image, Region};
+use immunofuse_lanes::{LANES, chunk, each};
 
 /// scikit-image rounds the samples' offsets to five decimals.
 #[expect(clippy::approx_constant, reason = "the rounding is part of the convention")]

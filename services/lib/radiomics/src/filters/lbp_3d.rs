@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::sphere::{Lanes, MARGIN, SPHERE, Taps, VERTICES};
 use super::{extend_row, single};
-use crate::lanes::{LANES, chunk, each};
 use crate::region::Span;
 use crate::{Image, Precision, Region, spline};
+use immunofuse_lanes::{LANES, chunk, each};
 
 /// The spline's pole to this power is 1e-15.
 pub const FADES_WITHIN: usize = 28;

@@ -3,8 +3,8 @@
 use std::f64::consts::PI;
 use std::sync::LazyLock;
 
-use crate::lanes::{LANES, each};
 use crate::spline;
+use immunofuse_lanes::{LANES, each};
 
 pub const VERTICES: usize = 42;
 /// A sample within one voxel reads coefficients within two, and one more with no weight.

@@ -5,8 +5,8 @@ use std::fmt;
 use multiversion::multiversion;
 
 use super::{extend_row, single};
-use crate::lanes::{LANES, chunk, each};
 use crate::{Image, Precision, Region};
+use immunofuse_lanes::{LANES, chunk, each};
 
 /// The low-pass decomposition filter. The high-pass one is its quadrature mirror.
 #[derive(Debug, Clone, Copy, PartialEq)]

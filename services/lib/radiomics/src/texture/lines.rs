@@ -10,8 +10,8 @@ use super::{mean_over_directions, size_matrix};
 use crate::Levels;
 use crate::counts::Counts;
 use crate::glcm::{self, Pair};
-use crate::lanes::{chunk, chunk_mut, each};
 use crate::region::{BLOCK, offset};
+use immunofuse_lanes::{chunk, chunk_mut, each};
 
 /// Kept between directions, since fresh memory costs as much as a direction does.
 struct Tally {

@@ -5,8 +5,8 @@ use multiversion::multiversion;
 use super::size_matrix;
 use crate::Levels;
 use crate::counts::Counts;
-use crate::lanes::{chunk, chunk_mut, each};
 use crate::region::BLOCK;
+use immunofuse_lanes::{chunk, chunk_mut, each};
 
 pub const TONE_NAMES: [&str; 5] = ["Busyness", "Coarseness", "Complexity", "Contrast", "Strength"];
 /// From 0 to 26.

@@ -1,4 +1,10 @@
 //! Fixed-width chunks, which the compiler turns into SIMD inside a function that is built for several CPUs.
+//! Sums run in a fixed order and without fused multiply-add, so every processor gives the same bits. It depends on
+//! nothing.
+
+mod exponential;
+
+pub use exponential::{exp, ln, ln_1p, sigmoid, softplus_and_sigmoid, tanh};
 
 /// Doubles in the widest vector.
 pub const LANES: usize = 8;
@@ -25,6 +31,12 @@ pub fn each<T: Copy + Default, const N: usize>(mut lane: impl FnMut(usize) -> T)
     lanes
 }
 
+/// For a loop whose body is already a chunk. The compiler would otherwise vectorise across its turns, by gathering.
+#[inline(always)]
+pub fn across_lanes_only() {
+    std::hint::black_box(());
+}
+
 /// Combines `term` of every value, each lane on its own and then the lanes in order.
 #[inline(always)]
 pub fn reduce(values: &[f64], start: f64, term: impl Fn(f64) -> f64, combine: impl Fn(f64, f64) -> f64) -> f64 {
@@ -41,14 +53,28 @@ pub fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     reduce(values, 0.0, term, |sum, term| sum + term)
 }
 
-/// The length is a multiple of [`LANES`].
+#[inline(always)]
+pub fn total(lanes: [f64; LANES]) -> f64 {
+    let halves: [f64; 4] = each(|lane| lanes[lane] + lanes[lane + 4]);
+    (halves[0] + halves[2]) + (halves[1] + halves[3])
+}
+
 #[inline(always)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
-        sums = each(|lane| sums[lane] + a[lane] * b[lane]);
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    // Two sums, so that an addition need not wait for the last.
+    let (mut sums, mut others) = ([0.0; LANES], [0.0; LANES]);
+    for (a, b) in a.iter().zip(b) {
+        (sums, others) = (others, each(|lane| sums[lane] + a[lane] * b[lane]));
     }
-    sums.iter().sum()
+    a_rest.iter().zip(b_rest).fold(total(each(|lane| sums[lane] + others[lane])), |sum, (a, b)| sum + a * b)
+}
+
+#[inline(always)]
+pub fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += factor * value;
+    }
 }
 
 /// The whole part of a number from 0 to 2^32. `as` saturates, which does not vectorise.

@@ -1,0 +1,59 @@
+//! Everything that is said of one set of held-out risks.
+
+use immunofuse_stats::hypothesis::mann_whitney;
+use immunofuse_stats::{Outcomes, roc_curve};
+use serde::Serialize;
+
+use super::baseline_table::BaselineTable;
+use super::comparisons::{self, Comparison};
+use super::probabilities::{Calibration, Decisions, Forecast};
+use super::subgroups::{self, Subgroups};
+use super::survival::Survival;
+use crate::training::Scored;
+use crate::training::patients::Patients;
+
+/// AUCs and C-indices are means over the repeats. All else is of the typical repeat.
+#[derive(Debug, Serialize)]
+pub struct Assessment {
+    /// That the risks of those who benefited and those who did not are alike.
+    pub mann_whitney_p: Option<f64>,
+    pub roc: Option<Vec<[f64; 2]>>,
+    pub calibration: Option<Calibration>,
+    pub decisions: Option<Decisions>,
+    pub comparisons: Vec<Comparison>,
+    pub survival: Vec<Survival>,
+    pub subgroups: Vec<Subgroups>,
+    pub treatment: Option<Subgroups>,
+    pub baseline_table: BaselineTable,
+}
+
+/// With benefit as the positive class.
+pub fn roc(risks: &[f64], outcomes: &Outcomes) -> Option<Vec<[f64; 2]>> {
+    let Outcomes::Binary(failed) = outcomes else { return None };
+    let (hopes, benefited): (Vec<f64>, Vec<bool>) =
+        risks.iter().zip(failed).map(|(risk, failed)| (-risk, !failed)).unzip();
+    roc_curve(&hopes, &benefited)
+}
+
+impl Assessment {
+    pub fn of(patients: &Patients, scored: &Scored, forecast: Option<Forecast>) -> Self {
+        let (typical, facts, outcomes) = (scored.typical_repeat(), &patients.facts, &scored.sample.outcomes);
+        let risks = &scored.repeats[typical];
+        let mut comparisons = comparisons::with_comparators(patients, scored, typical);
+        comparisons::adjust(comparisons.iter_mut());
+        let timed = patients.samples.iter().map(|(&outcome, sample)| (outcome, scored.against(sample)));
+        Self {
+            mann_whitney_p: if let Outcomes::Binary(failed) = outcomes { mann_whitney(risks, failed) } else { None },
+            roc: roc(risks, outcomes),
+            calibration: forecast.as_ref().map(|forecast| forecast.calibration(outcomes)),
+            decisions: forecast.and_then(|forecast| forecast.decisions(outcomes)),
+            comparisons,
+            survival: timed
+                .filter_map(|(outcome, scored)| Survival::of(outcome, &scored, typical, &facts.covariates))
+                .collect(),
+            subgroups: subgroups::by_each(&facts.subgroups, scored, typical),
+            treatment: subgroups::by_each(facts.treatment.as_slice(), scored, typical).pop(),
+            baseline_table: BaselineTable::of(&facts.described, &scored.sample, risks),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! A locked model on another cohort: its test there, and its recalibration for that site.
+
+use immunofuse_domain::analysis::Breakdown;
+use immunofuse_domain::cohort::Member;
+use immunofuse_domain::{Block, ErrorKind, Outcome, Prediction, Result, SurvivalCurve, refuse};
+use immunofuse_stats::{Outcomes, antolini_c, mean};
+
+use super::assessment::Assessment;
+use super::probabilities::{Forecast, horizon};
+use super::{ModelName, Report};
+use crate::calibrator::MONTHS;
+use crate::inputs::Inputs;
+use crate::local::with_blocks;
+use crate::plan::Plan;
+use crate::training::Scored;
+use crate::training::patients::{Patients, all_good, anonymous, summarise, with_outcome};
+use crate::{Bundle, Cohort, Model};
+
+/// With fewer patients of each outcome, or events, a site's own calibration would be worse than none.
+const MIN_TO_RECALIBRATE: usize = 20;
+/// The warnings of a prediction that say a cohort is unlike the model's own.
+const CAUTIONS: [&str; 5] = ["driver", "population", "assumed_cancer_type", "tmb_assay", "out_of_range"];
+
+fn curve(prediction: &Prediction, outcome: Outcome) -> Option<&SurvivalCurve> {
+    prediction.survival.iter().find(|curve| curve.outcome == outcome.to_string())
+}
+
+/// The calibrated log odds of no benefit, or log hazard ratio, from the model's head for an outcome.
+fn log_risk(prediction: &Prediction, head: Outcome) -> Option<f64> {
+    match head.is_timed() {
+        true => curve(prediction, head).map(|curve| curve.hazard_ratio.ln()),
+        false => prediction.response_probability.map(|chance| ((1.0 - chance) / chance).ln().clamp(-700.0, 700.0)),
+    }
+}
+
+struct Predicted {
+    patients: Patients,
+    predictions: Vec<Prediction>,
+    /// Each case's risk: by the head for the outcome, or else by the model's own, or else a formula's score.
+    scored: Scored,
+}
+
+impl Predicted {
+    /// A case that the model would refuse is left out and counted. A bad row or file refuses the cohort.
+    fn new(cohort: &Cohort, model: &Model, outcome: Outcome, breakdown: &Breakdown) -> Result<Self> {
+        let (mut notes, mut refusals) = (cohort.notes.clone(), Vec::new());
+        let mut members = with_outcome(cohort.members, outcome, &mut notes)?;
+        let refusal = |member: &Member| model.admit(member.case.as_ref().ok()?).err();
+        members.retain(|member| refusal(member).map(|error| refusals.push((member.line, error.message))).is_none());
+        let score = |case, plan: &Plan, blocks: &[&Block]| {
+            let inputs = Inputs::assemble(case, plan, blocks)?;
+            match model.score(&inputs, plan) {
+                Err(error) if error.kind != ErrorKind::Invalid => Err(error),
+                prediction => Ok((inputs, prediction)),
+            }
+        };
+        let results = with_blocks(&members, cohort.extract, |case| model.plan(case), score);
+        let results = all_good(members.iter().map(|member| member.line).zip(results))?;
+
+        let heads = model.outcomes();
+        let head = heads.iter().find(|head| **head == outcome).or(heads.first());
+        let (mut kept, mut cases, mut predictions, mut risks) =
+            (Vec::new(), Vec::new(), Vec::<Prediction>::new(), Vec::new());
+        for (member, (inputs, prediction)) in members.into_iter().zip(&results) {
+            let risk = |prediction: &Prediction| {
+                head.map_or(Some(model.as_risk(prediction.score)), |&head| log_risk(prediction, head))
+            };
+            match prediction.as_ref().map(|prediction| (prediction, risk(prediction))) {
+                Ok((prediction, risk @ Some(_))) => {
+                    kept.push(member);
+                    cases.push(inputs);
+                    predictions.push(prediction.clone());
+                    risks.push(risk);
+                }
+                Ok(_) => refusals.push((member.line, "its combination of modalities has no calibration".to_owned())),
+                Err(error) => refusals.push((member.line, anonymous(&error.message, member))),
+            }
+        }
+        if let Some((line, cause)) = refusals.iter().min() {
+            if kept.is_empty() {
+                refuse!("the model scores none of the patients; line {line}: {cause}");
+            }
+            notes.push(format!(
+                "{} patient(s) left out, whom the model does not score; the first is line {line}: {cause}",
+                refusals.len()
+            ));
+        }
+        let warnings = kept
+            .iter()
+            .zip(&predictions)
+            .flat_map(|(member, scored)| scored.warnings.iter().map(move |one| (*member, one)));
+        notes.extend(summarise(warnings.filter(|(_, warning)| CAUTIONS.contains(&warning.code.as_str()))));
+        let mut patients = Patients::new(&kept, &cases, outcome, breakdown, notes)?;
+        patients.population.synthetic |= model.card.synthetic;
+        Ok(Self { scored: Scored::new(patients.sample(), vec![risks]), patients, predictions })
+    }
+
+    fn forecast(&self) -> Option<Forecast> {
+        let (predictions, outcome) = (self.predictions.iter(), self.patients.outcome);
+        let (months, threshold) = match &self.scored.sample.outcomes {
+            Outcomes::Timed(followed) => (horizon(followed), 0.5),
+            Outcomes::Binary(_) => {
+                (0.0, mean(&predictions.clone().map(|one| one.base_rate).collect::<Option<Vec<_>>>()?))
+            }
+        };
+        let probability = |one: &Prediction| {
+            if outcome.is_timed() { curve(one, outcome)?.at(months) } else { one.response_probability }
+        };
+        Some(Forecast { probabilities: predictions.map(probability).collect::<Option<_>>()?, months, threshold })
+    }
+
+    /// By the predicted curves, at the times that every patient's has.
+    fn antolini_c(&self) -> Option<f64> {
+        let Outcomes::Timed(followed) = &self.scored.sample.outcomes else { return None };
+        let at = |months: f64| {
+            self.predictions.iter().map(|one| Some(-curve(one, self.patients.outcome)?.at(months)?)).collect()
+        };
+        let (times, risks): (Vec<f64>, Vec<Vec<f64>>) =
+            MONTHS.into_iter().filter_map(|months| Some(months).zip(at(months))).unzip();
+        antolini_c(&times, |place| risks[place].clone(), followed)
+    }
+
+    fn report(&self, task: &'static str, model: &Model) -> Result<Report> {
+        let Self { patients, scored, .. } = self;
+        let mut report =
+            Report::new(task, model.card.method.clone(), patients, scored.validation(patients.outcome, None)?);
+        // A probability of one outcome says nothing of how often another happens.
+        let forecast = self.forecast().filter(|_| model.outcomes().contains(&patients.outcome));
+        report.model = Some(ModelName { name: model.card.name.clone(), version: model.card.version.clone() });
+        report.antolini_c = self.antolini_c().or(report.validation.c_index);
+        report.assessment = Some(Assessment::of(patients, scored, forecast));
+        if model.bundle().is_some_and(|bundle| bundle.manifest.outcomes_sha256.contains(&patients.outcomes_sha256())) {
+            report.notes.push("the model was fitted to these very patients, so this is not an external test".into());
+        }
+        Ok(report)
+    }
+}
+
+pub fn evaluate(cohort: &Cohort, model: &Model, outcome: Option<Outcome>, breakdown: &Breakdown) -> Result<Report> {
+    let outcome = outcome.or(model.outcomes().first().copied()).unwrap_or_default();
+    let predicted = Predicted::new(cohort, model, outcome, breakdown)?;
+    predicted.scored.sample.require(&predicted.patients, 2, "a test")?;
+    predicted.report("evaluate", model)
+}
+
+/// Fits an intercept and a slope over the model's own calibration, in place of any earlier site's. The weights, and so
+/// the order of patients, stay as they were.
+pub fn recalibrate(cohort: &Cohort, model: &Model) -> Result<(Report, Bundle)> {
+    let Some(parent) = model.bundle() else {
+        refuse!(
+            "{} is a published formula, with no probability to recalibrate; train a model on its inputs",
+            model.card.name
+        );
+    };
+    let mut manifest = parent.manifest.clone();
+    manifest.heads.iter_mut().for_each(|head| head.recalibration = None);
+    let original = Model::trained(&model.card.name, Bundle::new(manifest.clone(), &parent.predictors)?);
+    let predicted = Predicted::new(cohort, &original, manifest.heads[0].outcome, &Breakdown::default())?;
+    let patients = &predicted.patients;
+    patients.sample().require(patients, MIN_TO_RECALIBRATE, "recalibration")?;
+    let mut report = predicted.report("recalibrate", &original)?;
+    report.notes.push(format!("the figures are those of {} on this cohort before recalibration", model.card.name));
+
+    for head in &mut manifest.heads {
+        let (outcome, predictions) = (head.outcome, &predicted.predictions);
+        let scored = patients.samples.get(&outcome).map(|sample| {
+            Scored::new(sample, vec![sample.cases.iter().map(|&case| log_risk(&predictions[case], outcome)).collect()])
+        });
+        head.recalibration =
+            scored.filter(|one| one.sample.outcomes.evidence() >= MIN_TO_RECALIBRATE).map(|one| one.calibrator());
+        report.notes.extend(match &head.recalibration {
+            None => Some(format!("the {outcome} curve is not recalibrated: that needs {MIN_TO_RECALIBRATE} events")),
+            Some(site) if !site.slope().is_informative() => {
+                Some(format!("the model did not reliably predict {outcome} here"))
+            }
+            Some(_) => None,
+        });
+    }
+    manifest.recalibrated_from = Some(model.card.version.clone());
+    manifest.population.synthetic |= patients.population.synthetic;
+    manifest.outcomes_sha256.push(patients.outcomes_sha256());
+    Ok((report, Bundle::new(manifest, &parent.predictors)?))
+}

@@ -1,0 +1,122 @@
+//! Whether probabilities come true, and what acting on them would do.
+
+use immunofuse_stats::classification::{self, CalibrationBin, Classification, net_benefit, quantile_groups};
+use immunofuse_stats::regression::Regression;
+use immunofuse_stats::{Estimate, Followed, KaplanMeier, Matrix, Outcomes, mean, pick};
+use serde::Serialize;
+
+use crate::calibrator::{Calibrator, MONTHS};
+use crate::training::patients::Sample;
+
+/// However many folds there are, the calibration is fitted no more often than this.
+const CALIBRATIONS: usize = 10;
+
+/// Each case's probability of benefit, or of being without the event at a time.
+pub struct Forecast {
+    pub probabilities: Vec<f64>,
+    pub months: f64,
+    /// At or above it, a patient is expected to benefit.
+    pub threshold: f64,
+}
+
+/// The time of the curves that is nearest the median, or failing that the middle of follow-up.
+pub fn horizon(followed: &[Followed]) -> f64 {
+    let curve = KaplanMeier::fit(followed);
+    let middle = curve.median()[0].or(curve.steps.get(curve.steps.len() / 2).map(|step| step.time)).unwrap_or(0.0);
+    MONTHS.into_iter().min_by(|a, b| (a - middle).abs().total_cmp(&(b - middle).abs())).unwrap_or(middle)
+}
+
+/// Each fold's risks through a calibration fitted to the other folds' risks and outcomes.
+pub fn cross_fitted(sample: &Sample, risks: &[f64], fold_of: &[usize]) -> Option<Forecast> {
+    let months = if let Outcomes::Timed(followed) = &sample.outcomes { horizon(followed) } else { 0.0 };
+    let mut probabilities = vec![0.0; risks.len()];
+    for fold in 0..CALIBRATIONS {
+        let (held_out, rest): (Vec<usize>, Vec<usize>) =
+            (0..risks.len()).partition(|&at| fold_of[at] % CALIBRATIONS == fold);
+        let outcomes = Some(sample.outcomes.pick(&rest)).filter(|outcomes| outcomes.evidence() > 0)?;
+        let calibrator = Calibrator::fit(&pick(risks, &rest), &outcomes, 1);
+        for place in held_out {
+            probabilities[place] = calibrator.probability(risks[place], months)?;
+        }
+    }
+    Some(Forecast { probabilities, months, threshold: sample.count() as f64 / risks.len() as f64 })
+}
+
+#[derive(Debug, Serialize)]
+pub struct Calibration {
+    /// For a time to an event: when the probabilities are for.
+    pub months: Option<f64>,
+    pub mean_predicted: f64,
+    pub observed: f64,
+    /// Under 1, the probabilities are too extreme.
+    pub slope: Option<Estimate>,
+    pub curve: Vec<CalibrationBin>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NetBenefit {
+    pub threshold: f64,
+    pub model: f64,
+    pub treat_all: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Decisions {
+    pub brier_score: f64,
+    /// Of giving everyone the cohort's rate.
+    pub brier_score_of_rate: f64,
+    #[serde(flatten)]
+    pub classification: Classification,
+    pub decision_curve: Vec<NetBenefit>,
+}
+
+impl Forecast {
+    pub fn calibration(&self, outcomes: &Outcomes) -> Calibration {
+        let chances = &self.probabilities;
+        // About 50 patients to a point.
+        let bins = (chances.len() / 50).clamp(3, 10);
+        let (log_risk, curve, observed): (fn(f64) -> f64, _, _) = match outcomes {
+            Outcomes::Binary(failed) => {
+                let benefited: Vec<bool> = failed.iter().map(|failed| !failed).collect();
+                let [everyone, curve] =
+                    [1, bins].map(|bins| classification::calibration_curve(chances, &benefited, bins));
+                (|chance| ((1.0 - chance) / chance).ln(), curve, everyone[0].observed.value)
+            }
+            Outcomes::Timed(followed) => {
+                let surviving = |followed: &[Followed]| {
+                    let everyone = Estimate { value: 1.0, low: 1.0, high: 1.0 };
+                    KaplanMeier::fit(followed).at(self.months).map_or(everyone, |step| step.survival)
+                };
+                let bin = |places: Vec<usize>| CalibrationBin {
+                    count: places.len(),
+                    predicted: mean(&pick(chances, &places)),
+                    observed: surviving(&pick(followed, &places)),
+                };
+                let curve = quantile_groups(chances, bins).into_iter().map(bin).collect();
+                (|chance| (-chance.ln()).ln(), curve, surviving(followed).value)
+            }
+        };
+        let log_risks: Vec<f64> = chances.iter().map(|chance| log_risk(chance.clamp(1e-12, 1.0 - 1e-12))).collect();
+        let slope =
+            Regression::fit(&Matrix::single(&log_risks), &*outcomes.likelihood()).effect(0).map(|effect| effect.0);
+        let months = matches!(outcomes, Outcomes::Timed(_)).then_some(self.months);
+        Calibration { months, mean_predicted: mean(chances), observed, slope, curve }
+    }
+
+    pub fn decisions(&self, outcomes: &Outcomes) -> Option<Decisions> {
+        let Outcomes::Binary(failed) = outcomes else { return None };
+        let (chances, benefited) = (&self.probabilities, Vec::from_iter(failed.iter().map(|failed| !failed)));
+        let (rate, certain) =
+            (mean(&Vec::from_iter(benefited.iter().map(|&had| f64::from(had)))), vec![1.0; chances.len()]);
+        let at = |threshold: f64| {
+            let [model, treat_all] = [chances, &certain].map(|chances| net_benefit(chances, &benefited, threshold));
+            NetBenefit { threshold, model, treat_all }
+        };
+        Some(Decisions {
+            brier_score: classification::brier_score(chances, &benefited),
+            brier_score_of_rate: rate * (1.0 - rate),
+            classification: classification::classify(chances, &benefited, self.threshold),
+            decision_curve: (1..=40).map(|step| at(f64::from(step) / 50.0)).collect(),
+        })
+    }
+}

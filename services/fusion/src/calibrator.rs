@@ -1,0 +1,87 @@
+//! From a fit's score to a probability or a survival curve.
+
+use immunofuse_stats::regression::Slope;
+use immunofuse_stats::{Calibration, HazardCalibration, Outcomes, mean, standard_deviation};
+use serde::{Deserialize, Serialize};
+
+/// Where curves are given.
+pub const MONTHS: [f64; 15] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 9.0, 12.0, 15.0, 18.0, 24.0, 30.0, 36.0, 48.0, 60.0];
+
+/// Where the training scores lay. Fits differ in their offset and scale, so scores are compared only after this.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Standard {
+    pub mean: f64,
+    pub sd: f64,
+}
+
+impl Standard {
+    pub fn of(scores: &[f64]) -> Self {
+        match standard_deviation(scores) {
+            Some(sd) if sd > 1e-9 => Self { mean: mean(scores), sd },
+            // A score that does not vary is its own mean, without rounding.
+            _ => Self { mean: scores.first().copied().unwrap_or_default(), sd: 1.0 },
+        }
+    }
+
+    pub fn apply(self, score: f64) -> f64 {
+        (score - self.mean) / self.sd
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Calibrator {
+    /// Of minus the risk.
+    Response(Calibration),
+    Survival(HazardCalibration),
+}
+
+impl Calibrator {
+    /// Each patient appears `repeats` times and counts once.
+    pub fn fit(risks: &[f64], outcomes: &Outcomes, repeats: usize) -> Self {
+        match outcomes {
+            Outcomes::Binary(failed) => {
+                let (hopes, benefited): (Vec<_>, Vec<_>) =
+                    risks.iter().zip(failed).map(|(risk, no)| (-risk, !no)).unzip();
+                Self::Response(Calibration::fit(&hopes, &benefited, repeats))
+            }
+            Outcomes::Timed(followed) => Self::Survival(HazardCalibration::fit(risks, followed, repeats, &MONTHS)),
+        }
+    }
+
+    pub fn slope(&self) -> Slope {
+        match self {
+            Self::Response(calibration) => calibration.slope,
+            Self::Survival(calibration) => calibration.slope,
+        }
+    }
+
+    /// The log odds of no response, or the log hazard ratio.
+    pub fn log_risk(&self, risk: f64) -> f64 {
+        match self {
+            Self::Response(calibration) => -calibration.logit(-risk),
+            Self::Survival(calibration) => calibration.log_hazard_ratio(risk),
+        }
+    }
+
+    /// Of a response, or of being without the event at one of the [`MONTHS`].
+    pub fn probability(&self, risk: f64, months: f64) -> Option<f64> {
+        match self {
+            Self::Response(calibration) => Some(calibration.probability(-risk).value),
+            Self::Survival(calibration) => calibration.curve(risk).find(|point| point.0 == months).map(|at| at.1.value),
+        }
+    }
+}
+
+/// A score from one weak modality is as large as one from several, so each combination has its own calibration.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Combination {
+    /// By [`Modality::group`](crate::scaling::Modality::group).
+    pub modalities: Vec<String>,
+    /// The held-out patients who had all of these, scored with the others masked.
+    pub patients: usize,
+    /// Their AUC or C-index.
+    pub ranking: f64,
+    pub standard: Standard,
+    pub calibrator: Calibrator,
+}

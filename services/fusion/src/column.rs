@@ -1,0 +1,118 @@
+//! A model's input: a named value of a case, and how it is read.
+
+use std::fmt;
+
+use immunofuse_domain::{Result, Site, Value, refuse};
+use serde::{Deserialize, Serialize};
+
+use crate::inputs::Inputs;
+use crate::lesions::Contour;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reading {
+    #[default]
+    Plain,
+    /// Of 1 more than the value, which may be 0.
+    Log,
+    Sqrt,
+    /// 1 for this level of a category, and 0 for its other known levels.
+    Level {
+        level: String,
+        known: Vec<String>,
+    },
+}
+
+impl Reading {
+    /// It keeps the order of values that are not negative.
+    #[inline]
+    pub fn transform(&self, value: f64) -> f64 {
+        match self {
+            Self::Log => value.ln_1p(),
+            Self::Sqrt => value.sqrt(),
+            Self::Plain | Self::Level { .. } => value,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub reading: Reading,
+}
+
+impl fmt::Display for Column {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.reading {
+            Reading::Plain => formatter.write_str(&self.name),
+            Reading::Log => write!(formatter, "log({})", self.name),
+            Reading::Sqrt => write!(formatter, "sqrt({})", self.name),
+            Reading::Level { level, .. } => write!(formatter, "{}={level}", self.name),
+        }
+    }
+}
+
+/// One spelling of a category's level. Signs are kept, since `+` and `-` may be all that two levels differ in.
+pub fn level_of(value: &Value) -> String {
+    match value {
+        Value::Text(text) => text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" "),
+        Value::Number(number) => number.to_string(),
+    }
+}
+
+impl Column {
+    /// Before any transform. NaN is missing.
+    fn read(&self, inputs: &Inputs) -> Result<f64> {
+        let value = match &self.reading {
+            Reading::Level { level, known } => match inputs.case.clinical.get(&self.name).map(level_of) {
+                Some(given) if !known.contains(&given) => {
+                    refuse!("{}: the model knows only {}, and not '{given}'", self.name, known.join(", "))
+                }
+                given => given.map(|given| f64::from(given == *level)),
+            },
+            _ => inputs.get(&self.name)?,
+        };
+        Ok(value.unwrap_or(f64::NAN))
+    }
+}
+
+/// What a modality has a row of values for.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Case,
+    Lesions,
+    /// The lesions at one site.
+    Site(Site),
+}
+
+impl Source {
+    /// A case's rows, in which NaN is missing. It has none if it lacks the modality.
+    pub fn rows<'a>(
+        self,
+        columns: impl Iterator<Item = &'a Column> + Clone,
+        inputs: &Inputs,
+        contour: Contour,
+    ) -> Result<Vec<Vec<f64>>> {
+        let own: Vec<f64> = columns.clone().map(|column| column.read(inputs)).collect::<Result<_>>()?;
+        let lesions = &inputs.lesions;
+        match self {
+            Self::Site(_) if lesions.each.iter().any(|lesion| lesion.site.is_none()) => {
+                refuse!("the model weighs lesions by their site; give each one's in lesion_sites")
+            }
+            Self::Case | Self::Lesions if self == Self::Case || lesions.each.is_empty() => {
+                return Ok(Vec::from_iter(own.iter().any(|value| !value.is_nan()).then_some(own)));
+            }
+            _ => {}
+        }
+        // A stated value wins over a measured one.
+        let place =
+            |column: &Column| lesions.place(&column.name).filter(|_| inputs.case.clinical.get(&column.name).is_none());
+        let places: Vec<Option<usize>> = columns.map(place).collect();
+        let wanted =
+            lesions.each.iter().filter(|lesion| self == Self::Lesions || lesion.site.map(Self::Site) == Some(self));
+        let row =
+            |lesion| places.iter().zip(&own).map(move |(place, own)| contour.value(lesion, *place, *own)).collect();
+        Ok(wanted.map(row).collect())
+    }
+}

@@ -1,0 +1,153 @@
+//! A method with its settings, and how each is fitted.
+
+use immunofuse_domain::analysis::{Design, Method, Penalty};
+use immunofuse_domain::{Result, refuse};
+use immunofuse_models::dyam::Dyam;
+use immunofuse_models::mil::Mil;
+use immunofuse_stats::regression::{self, Linear, Regression, elastic_net, tuned_strength};
+use immunofuse_stats::trees::{self, Forest, boosted_cox};
+use immunofuse_stats::{Matrix, Outcomes};
+
+use crate::predictor::{Predictor, bags, gate};
+use crate::scaling::{Scaled, joined};
+
+/// The logistic regressions of Vanguri 2022, with scikit-learn's C of 0.1.
+const PAPERS_STRENGTH: f64 = 10.0;
+const MAX_TREES: u32 = 5_000;
+/// Newton's method takes the cube of this.
+const MAX_UNPENALISED: usize = 500;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Learner {
+    pub method: Method,
+    pub penalty: Penalty,
+    /// `None` is chosen by an inner cross-validation.
+    strength: Option<f64>,
+    trees: Option<usize>,
+    leaf_size: Option<usize>,
+}
+
+impl std::fmt::Display for Learner {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.penalty == Self::usual(self.method).penalty {
+            true => write!(formatter, "{}", self.method),
+            false => write!(formatter, "{} ({})", self.method, self.penalty),
+        }
+    }
+}
+
+impl Learner {
+    pub fn usual(method: Method) -> Self {
+        let is_logistic = matches!(method, Method::Logistic | Method::LogisticAverage);
+        let penalty = if is_logistic { Penalty::ElasticNet } else { Penalty::None };
+        Self { method, penalty, strength: is_logistic.then_some(PAPERS_STRENGTH), trees: None, leaf_size: None }
+    }
+
+    /// For where a Cox model must fit whatever the columns: a ridge that barely moves any but a rare flag.
+    pub fn steady_cox() -> Self {
+        Self { penalty: Penalty::Ridge, strength: Some(2.0), ..Self::usual(Method::Cox) }
+    }
+
+    /// Refuses a setting that would be ignored.
+    pub fn new(design: &Design) -> Result<Self> {
+        let outcome = design.outcome.unwrap_or_default();
+        let method = design.method.unwrap_or(if outcome.is_timed() { Method::Cox } else { Method::Dyam });
+        let has_trees = matches!(method, Method::SurvivalForest | Method::BoostedCox);
+        match (method, has_trees || method == Method::Cox, outcome.is_timed()) {
+            (Method::Auto, ..) | (_, true, true) | (_, false, false) => {}
+            (_, true, _) => refuse!("{method} predicts pfs or os; for {outcome} use dyam, logistic or auto"),
+            _ => refuse!("{method} predicts a response; for {outcome} use cox, survival-forest, boosted-cox or auto"),
+        }
+        let is_linear = matches!(method, Method::Logistic | Method::LogisticAverage | Method::Cox);
+        let penalty = design.penalty.unwrap_or(Self::usual(method).penalty);
+        if !is_linear && (design.penalty.is_some() || design.strength.is_some()) {
+            refuse!("only logistic, logistic-average and cox take a penalty");
+        }
+        if design.strength.is_some_and(|strength| penalty == Penalty::None || !(1e-6..=1e6).contains(&strength)) {
+            refuse!("strength is from 0.000001 to 1000000, and needs a penalty");
+        }
+        if !has_trees && design.trees.or(design.leaf_size).is_some() {
+            refuse!("only survival-forest and boosted-cox have trees");
+        }
+        if design.trees.is_some_and(|trees| !(1..=MAX_TREES).contains(&trees)) || design.leaf_size == Some(0) {
+            refuse!("there may be 1 to {MAX_TREES} trees, with at least 1 patient in a leaf");
+        }
+        let [trees, leaf_size] = [design.trees, design.leaf_size].map(|count| count.map(|count| count as usize));
+        Ok(Self { method, penalty, strength: design.strength.or(Self::usual(method).strength), trees, leaf_size })
+    }
+
+    /// What `auto` chooses among, the simplest first. For survival they are those of Saad 2023, and a ridge.
+    pub fn choices(outcomes: &Outcomes, has_lesions: bool) -> Vec<Self> {
+        let cox = |penalty| Self { penalty, ..Self::usual(Method::Cox) };
+        let [forest, boosted] = [Method::SurvivalForest, Method::BoostedCox].map(Self::usual);
+        let for_response = [Method::Logistic, Method::LogisticAverage, Method::Uniform, Method::Dyam].into_iter();
+        match outcomes {
+            Outcomes::Timed(_) => {
+                vec![Self::steady_cox(), cox(Penalty::Lasso), cox(Penalty::ElasticNet), forest, boosted]
+            }
+            Outcomes::Binary(_) => for_response.chain(has_lesions.then_some(Method::Mil)).map(Self::usual).collect(),
+        }
+    }
+
+    pub fn is_unpenalised(&self) -> bool {
+        matches!(self.method, Method::Logistic | Method::Cox) && self.penalty == Penalty::None
+    }
+
+    fn linear(&self, features: &Matrix, outcomes: &Outcomes, inner_folds: impl Fn() -> Vec<usize>) -> Result<Linear> {
+        let (width, evidence) = (features.width(), outcomes.evidence());
+        let lasso_share = match self.penalty {
+            _ if evidence == 0 => return Ok(Linear::zero(width)),
+            Penalty::None if width >= features.rows().min(MAX_UNPENALISED) => {
+                refuse!(
+                    "{width} features are too many to fit to {} patients with no penalty; choose a --penalty",
+                    features.rows()
+                )
+            }
+            Penalty::None => return Ok(Regression::fit(features, &*outcomes.likelihood()).linear),
+            Penalty::Lasso => 1.0,
+            Penalty::ElasticNet => 0.5,
+            Penalty::Ridge => 0.0,
+        };
+        let strength = self.strength.unwrap_or_else(|| tuned_strength(features, outcomes, lasso_share, &inner_folds()));
+        Ok(elastic_net(features, &*outcomes.balanced_likelihood(), regression::Penalty { strength, lasso_share }))
+    }
+
+    /// Not for `auto`. With no features, or nothing to learn from, every score is 0.
+    pub fn fit(
+        &self,
+        modalities: &[&Scaled],
+        outcomes: &Outcomes,
+        inner_folds: impl Fn() -> Vec<usize>,
+        seed: u64,
+    ) -> Result<Predictor> {
+        let events = outcomes.events();
+        let (cases, width) = (events.len(), modalities.iter().map(|modality| modality.per_case().width()).sum());
+        let features = || joined(modalities, cases);
+        let settings = |trees: usize, leaf_size: usize| trees::Settings {
+            trees: self.trees.unwrap_or(trees),
+            leaf_size: self.leaf_size.unwrap_or(leaf_size),
+        };
+        Ok(match (self.method, outcomes) {
+            _ if width == 0 || outcomes.evidence() == 0 => Predictor::Linear(Linear::zero(width)),
+            (Method::Dyam | Method::Uniform, _) => {
+                let inputs: Vec<_> = modalities.iter().map(|modality| modality.input()).collect();
+                Predictor::Dyam(Dyam::fit(&inputs, gate(self.method), &events, seed)?)
+            }
+            (Method::LogisticAverage, _) => {
+                let fit = |Scaled { instances, .. }: &&Scaled| {
+                    self.linear(&instances.values, &outcomes.pick(&instances.owners()), Vec::new)
+                };
+                Predictor::Average(modalities.iter().map(fit).collect::<Result<_>>()?)
+            }
+            (Method::Mil, _) => Predictor::Mil(Mil::fit(width, bags(modalities, cases), &events, seed)?),
+            (Method::SurvivalForest, Outcomes::Timed(followed)) => {
+                // Deep-CT's leaves of 15 would never split a small cohort.
+                Predictor::Forest(Forest::fit(&features(), followed, settings(200, (cases / 40).clamp(3, 15)), seed))
+            }
+            (Method::BoostedCox, Outcomes::Timed(followed)) => {
+                Predictor::Boosted(boosted_cox(&features(), followed, settings(100, 1)))
+            }
+            _ => Predictor::Linear(self.linear(&features(), outcomes, inner_folds)?),
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! The patients of an analysis: their outcomes, and the facts that results are set against.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use immunofuse_domain::analysis::Breakdown;
+use immunofuse_domain::cohort::Member;
+use immunofuse_domain::{Error, Observed, Outcome, Result, Warning, refuse};
+use immunofuse_stats::{Followed, Outcomes, pick, quartiles, stratified_group_folds};
+
+use super::duplicates;
+use super::facts::Facts;
+use crate::bundle::sha256;
+use crate::inputs::Inputs;
+use crate::population::Population;
+
+const ERRORS_SHOWN: usize = 3;
+/// The fewest patients with each outcome, or events, from which anything is trained or calibrated.
+pub const MIN_EVIDENCE: usize = 5;
+/// Twenty years.
+const LONGEST_LIKELY_MONTHS: f64 = 240.0;
+
+/// Unlike scoring, an analysis refuses a cohort with a bad row: leaving patients out unseen would bias it.
+pub fn all_good<T>(by_line: impl Iterator<Item = (u32, Result<T>)>) -> Result<Vec<T>> {
+    let (mut good, mut errors) = (Vec::new(), Vec::new());
+    for (line, result) in by_line {
+        result.map_or_else(|error| errors.push((line, error)), |value| good.push(value));
+    }
+    errors.sort_by_key(|(line, _)| *line);
+    let first: Vec<_> = errors.iter().take(ERRORS_SHOWN).map(|(line, error)| format!("line {line}: {error}")).collect();
+    match errors.first() {
+        None => Ok(good),
+        Some((_, Error { kind, .. })) => Err(Error::new(
+            *kind,
+            format!("{} row(s) of the cohort cannot be used. {}", errors.len(), first.join(". ")),
+        )),
+    }
+}
+
+/// Those for whom an outcome is recorded, in an order that the table's does not affect.
+pub fn with_outcome<'a>(members: &'a [Member], outcome: Outcome, notes: &mut Vec<String>) -> Result<Vec<&'a Member>> {
+    let mut everyone: Vec<&Member> = members.iter().collect();
+    everyone.sort_by_key(|member| (&member.patient_id, &member.case_id));
+    let observed = |member: &Member| member.case.as_ref().map_err(Clone::clone).and(outcome.observed(&member.recorded));
+    let observed = all_good(everyone.iter().map(|member| (member.line, observed(member))))?;
+    let known: Vec<&Member> =
+        everyone.into_iter().zip(observed).filter_map(|(member, seen)| seen.and(Some(member))).collect();
+    match members.len() - known.len() {
+        _ if known.is_empty() => {
+            refuse!("no patient has an outcome; for {outcome} the cohort needs {}", outcome.columns())
+        }
+        0 => {}
+        lacking => notes.push(format!("{lacking} patient(s) left out for lack of an outcome")),
+    }
+    Ok(known)
+}
+
+/// Some of the cases, in order, with one outcome of each. The event of a binary outcome is that the patient did *not*
+/// benefit, so that a higher risk is always worse.
+#[derive(Debug, Clone)]
+pub struct Sample {
+    pub cases: Vec<usize>,
+    pub outcomes: Outcomes,
+}
+
+impl Sample {
+    pub fn pick(&self, places: &[usize]) -> Self {
+        Self { cases: pick(&self.cases, places), outcomes: self.outcomes.pick(places) }
+    }
+
+    /// The places of the cases that pass a test.
+    pub fn places(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+        (0..self.cases.len()).filter(|&place| is_wanted(self.cases[place])).collect()
+    }
+
+    /// Those who benefited, or who had the event.
+    pub fn count(&self) -> usize {
+        self.outcomes.events().into_iter().filter(|&event| event == matches!(self.outcomes, Outcomes::Timed(_))).count()
+    }
+
+    /// Refuses too little to learn from. A patient's several cases count once.
+    pub fn require(&self, patients: &Patients, least: usize, what: &str) -> Result<()> {
+        let events = self.outcomes.events();
+        let count = |event: bool| {
+            let having = self.cases.iter().zip(&events).filter(|(_, had)| **had == event);
+            having.map(|(&case, _)| patients.numbers[case]).collect::<BTreeSet<_>>().len()
+        };
+        match (&self.outcomes, count(true), count(false)) {
+            (Outcomes::Timed(_), 0, _) => {
+                refuse!("the cohort has no events: every patient is censored; {what} needs {least}")
+            }
+            (Outcomes::Timed(_), events, _) if events < least => {
+                refuse!("the cohort has {events} events; {what} needs {least}")
+            }
+            (Outcomes::Binary(_), without, with) if with.min(without) < least => {
+                let one_class = if with.min(without) == 0 { ", which is one class only" } else { "" };
+                refuse!(
+                    "the cohort has {with} patients with the outcome and {without} without{one_class}; {what} needs {least} of each"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub struct Patients {
+    pub outcome: Outcome,
+    /// The outcome, and any of PFS and OS that the cohort records.
+    pub samples: BTreeMap<Outcome, Sample>,
+    /// Each case's patient.
+    numbers: Vec<usize>,
+    pub facts: Facts,
+    pub population: Population,
+    /// What was left out or assumed, and why.
+    pub notes: Vec<String>,
+}
+
+fn sample(members: &[&Member], outcome: Outcome) -> Result<Sample> {
+    let observed = all_good(members.iter().map(|member| (member.line, outcome.observed(&member.recorded))))?;
+    let (mut failed, mut followed) = (Vec::new(), Vec::new());
+    for observed in observed.iter().flatten() {
+        match *observed {
+            Observed::Benefit(benefited) => failed.push(!benefited),
+            Observed::Timed { months, event } => followed.push(Followed { time: months, event }),
+        }
+    }
+    let outcomes = if outcome.is_timed() { Outcomes::Timed(followed) } else { Outcomes::Binary(failed) };
+    Ok(Sample { cases: (0..members.len()).filter(|&case| observed[case].is_some()).collect(), outcomes })
+}
+
+/// A message about a case without what names it, since a report is passed around.
+pub fn anonymous(message: &str, member: &Member) -> String {
+    let case = member.case.iter();
+    let files = case.clone().flat_map(|case| &case.files);
+    let of_files =
+        files.flat_map(|file| [Some(&file.name), file.facts.tumour_sample.as_ref(), file.facts.patient.as_ref()]);
+    let ids = case.filter_map(|case| case.clinical.text("sample_id")).chain([&*member.case_id, &member.patient_id]);
+    // A shorter id could be any number in the message.
+    let names = of_files.flatten().map(String::as_str).chain(ids).filter(|name| name.len() > 3);
+    names.fold(message.to_owned(), |message, name| message.replace(name, "..."))
+}
+
+/// A note for each kind of warning, with its first as the example.
+pub fn summarise<'a>(warnings: impl Iterator<Item = (&'a Member, &'a Warning)>) -> impl Iterator<Item = String> {
+    let mut by_code = BTreeMap::new();
+    for (member, warning) in warnings {
+        by_code.entry(&warning.code).or_insert_with(|| (0, anonymous(&warning.message, member))).0 += 1;
+    }
+    by_code.into_values().map(|(count, example)| format!("{count} warning(s) such as: {example}"))
+}
+
+impl Patients {
+    /// Every member has the outcome.
+    pub fn new(
+        members: &[&Member],
+        cases: &[&Inputs],
+        outcome: Outcome,
+        breakdown: &Breakdown,
+        mut notes: Vec<String>,
+    ) -> Result<Self> {
+        let mut samples = BTreeMap::from([(outcome, sample(members, outcome)?)]);
+        for other in Outcome::TIMED {
+            match sample(members, other) {
+                Ok(sample) => samples.extend((!sample.cases.is_empty()).then_some((other, sample))),
+                Err(error) => notes.push(format!("{other} is not analysed: {error}")),
+            }
+        }
+        for (outcome, sample) in &samples {
+            if let Outcomes::Timed(followed) = &sample.outcomes
+                && quartiles(&Vec::from_iter(followed.iter().map(|one| one.time)))[2] > LONGEST_LIKELY_MONTHS
+            {
+                notes.push(format!(
+                    "{outcome}_months runs to over 20 years; if it holds days, so do the curves' months"
+                ));
+            }
+        }
+        let warnings = members
+            .iter()
+            .zip(cases)
+            .flat_map(|(member, inputs)| inputs.warnings.iter().map(move |one| (*member, one)));
+        notes.extend(summarise(warnings));
+        let numbers = duplicates::patient_numbers(members, cases, &mut notes);
+        Ok(Self {
+            outcome,
+            samples,
+            numbers,
+            facts: Facts::of(cases, breakdown)?,
+            population: Population::observed(cases),
+            notes,
+        })
+    }
+
+    /// Everyone, with the outcome.
+    pub fn sample(&self) -> &Sample {
+        &self.samples[&self.outcome]
+    }
+
+    pub fn count(&self, sample: &Sample) -> usize {
+        sample.cases.iter().map(|&case| self.numbers[case]).collect::<BTreeSet<_>>().len()
+    }
+
+    /// Each case's fold. A patient's cases stay together.
+    pub fn folds(&self, sample: &Sample, folds: usize, seed: u64) -> Vec<usize> {
+        let (mut renumbered, mut next) = (vec![None; self.numbers.len()], 0..);
+        let mut number =
+            |&case: &usize| *renumbered[self.numbers[case]].get_or_insert_with(|| next.next().unwrap_or(0));
+        let patients: Vec<usize> = sample.cases.iter().map(&mut number).collect();
+        let benefited: Vec<bool> = sample.outcomes.events().iter().map(|event| !event).collect();
+        stratified_group_folds(&patients, &benefited, folds, seed)
+    }
+
+    pub fn outcomes_sha256(&self) -> String {
+        sha256(format!("{:?}", self.sample().outcomes).as_bytes())
+    }
+}

@@ -1,0 +1,132 @@
+//! Repeated cross-validation, permutation and subsampling. Folds run in parallel, and each has a seed of its own.
+
+use immunofuse_domain::analysis::{Design, Selection};
+use immunofuse_domain::{Result, all_or_first_error, refuse};
+use immunofuse_stats::shuffled;
+use rayon::prelude::*;
+
+use super::dataset::Dataset;
+use super::fold::Fold;
+use super::patients::Sample;
+
+/// In all, over repeats, permutations and subsamples. The study of Vanguri 2022 takes 400.
+const MAX_FOLDS: u64 = 100_000;
+
+/// What a job gave in each fold of one split.
+pub struct Repeat<T> {
+    pub fold_of: Vec<usize>,
+    pub folds: Vec<T>,
+}
+
+impl<T> Repeat<T> {
+    /// The folds' values for their held-out cases, in the order of the sample.
+    pub fn merged<V: Clone>(&self, values: impl Fn(&T) -> &[Option<V>]) -> Vec<Option<V>> {
+        let mut folds: Vec<_> = self.folds.iter().map(|fold| values(fold).iter()).collect();
+        self.fold_of.iter().map(|&fold| folds.get_mut(fold)?.next()?.clone()).collect()
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Protocol {
+    pub select: Selection,
+    pub folds: usize,
+    pub repeats: usize,
+    pub permutations: usize,
+    pub subsamples: usize,
+    pub seed: u64,
+}
+
+impl Protocol {
+    /// `checks` are the permutations and subsamples to run if the design does not say.
+    pub fn new(design: &Design, checks: [u32; 2]) -> Result<Self> {
+        let given = [design.folds, design.repeats, design.permutations, design.subsamples];
+        let [folds, repeats, permutations, subsamples] =
+            std::array::from_fn(|place| u64::from(given[place].unwrap_or([10, 10, checks[0], checks[1]][place])));
+        if folds < 2 || repeats == 0 {
+            refuse!("there must be at least 2 folds and 1 repeat");
+        }
+        if folds.saturating_mul(repeats + permutations).saturating_add(subsamples) > MAX_FOLDS {
+            refuse!("the repeats, permutations and subsamples may come to at most {MAX_FOLDS} folds");
+        }
+        let [folds, repeats, permutations, subsamples] = [folds, repeats, permutations, subsamples].map(|n| n as usize);
+        Ok(Self {
+            select: design.select.unwrap_or_default(),
+            folds,
+            repeats,
+            permutations,
+            subsamples,
+            seed: design.seed,
+        })
+    }
+
+    /// Apart in the high bits, so that neighbouring seeds share no split.
+    fn seed_of(&self, kind: u64, run: usize) -> u64 {
+        self.seed ^ (run as u64 + 1) << 44 ^ kind << 62
+    }
+
+    /// Runs the first `used` of `folds` folds.
+    fn split<T: Send>(
+        &self,
+        data: &Dataset,
+        sample: &Sample,
+        [used, folds]: [usize; 2],
+        seed: u64,
+        job: &impl Job<T>,
+    ) -> Result<Repeat<T>> {
+        let fold_of = data.patients.folds(sample, folds, seed);
+        let run = |fold: usize| {
+            job(&Fold::new(data, self.select, sample, |place| fold_of[place] == fold, seed ^ (fold as u64 + 1) << 24))
+        };
+        Ok(Repeat { folds: all_or_first_error((0..used).into_par_iter().map(run))?, fold_of })
+    }
+
+    pub fn whole<'a>(&self, data: &'a Dataset, sample: &Sample) -> Fold<'a> {
+        Fold::new(data, self.select, sample, |_| false, self.seed)
+    }
+
+    pub fn cross_validate<T: Send>(
+        &self,
+        data: &Dataset,
+        sample: &Sample,
+        job: &impl Job<T>,
+    ) -> Result<Vec<Repeat<T>>> {
+        let patients = data.patients.count(sample);
+        if self.folds > patients {
+            refuse!("there cannot be more folds than patients, of whom there are {patients}");
+        }
+        let repeat = |run: usize| self.split(data, sample, [self.folds; 2], self.seed_of(0, run), job);
+        all_or_first_error((0..self.repeats).into_par_iter().map(repeat))
+    }
+
+    /// Cross-validates with the outcomes shuffled, and hands each result to `judge` with the sample that it was of.
+    pub fn permute<T: Send, U: Send>(
+        &self,
+        data: &Dataset,
+        job: &impl Job<T>,
+        judge: impl Fn(&Sample, Repeat<T>) -> U + Sync,
+    ) -> Result<Vec<U>> {
+        let Sample { cases, outcomes } = data.patients.sample();
+        let run = |run: usize| {
+            let sample =
+                Sample { cases: cases.clone(), outcomes: outcomes.pick(&shuffled(cases.len(), self.seed_of(1, run))) };
+            Ok(judge(&sample, self.split(data, &sample, [self.folds; 2], self.seed_of(2, run), job)?))
+        };
+        all_or_first_error((0..self.permutations).into_par_iter().map(run))
+    }
+
+    /// Likewise, holding out a random tenth.
+    pub fn subsample<T: Send, U: Send>(
+        &self,
+        data: &Dataset,
+        job: &impl Job<T>,
+        judge: impl Fn(&Sample, Repeat<T>) -> U + Sync,
+    ) -> Result<Vec<U>> {
+        let sample = data.patients.sample();
+        let run = |run: usize| Ok(judge(sample, self.split(data, sample, [1, 10], self.seed_of(3, run), job)?));
+        all_or_first_error((0..self.subsamples).into_par_iter().map(run))
+    }
+}
+
+pub trait Job<T>: Fn(&Fold) -> Result<T> + Sync {}
+
+impl<T, F: Fn(&Fold) -> Result<T> + Sync> Job<T> for F {}

@@ -1,0 +1,103 @@
+//! Training a small network whose loss is one Candle operation with a gradient derived by hand.
+//!
+//! On a few hundred cases, a graph of stock operations spends nearly all of its time allocating and walking itself.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor, Var};
+use candle_nn::{AdamW, Optimizer, ParamsAdamW};
+use immunofuse_domain::{Error, Result};
+use immunofuse_lanes::{dot, softplus_and_sigmoid};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+pub trait Loss: Send + Sync + 'static {
+    /// `gradient` starts as zeros.
+    fn evaluate(&self, parameters: &[f64], gradient: &mut [f64]) -> f64;
+}
+
+struct Fused<L> {
+    loss: L,
+    /// From the last forward pass.
+    gradient: Mutex<Vec<f64>>,
+}
+
+impl<L: Loss> CustomOp1 for Fused<L> {
+    fn name(&self) -> &'static str {
+        "fused-loss"
+    }
+
+    fn cpu_fwd(&self, parameters: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
+        let parameters = parameters.as_slice::<f64>()?;
+        let mut gradient = vec![0.0; parameters.len()];
+        let loss = self.loss.evaluate(parameters, &mut gradient);
+        *self.gradient.lock().unwrap_or_else(PoisonError::into_inner) = gradient;
+        Ok((CpuStorage::F64(vec![loss]), Shape::from(())))
+    }
+
+    /// The loss is the end of the graph, so what comes from upstream is 1.
+    fn bwd(&self, parameters: &Tensor, _: &Tensor, _: &Tensor) -> candle_core::Result<Option<Tensor>> {
+        let gradient = std::mem::take(&mut *self.gradient.lock().unwrap_or_else(PoisonError::into_inner));
+        Tensor::from_vec(gradient, parameters.shape(), parameters.device()).map(Some)
+    }
+}
+
+/// Full-batch Adam.
+pub fn minimise(loss: impl Loss, start: Vec<f64>, steps: usize, rate: f64) -> Result<Vec<f64>> {
+    let operation: Arc<Box<dyn CustomOp1 + Send + Sync>> =
+        Arc::new(Box::new(Fused { loss, gradient: Mutex::default() }));
+    let run = || {
+        let parameters = Var::new(&start[..], &Device::Cpu)?;
+        let settings = ParamsAdamW { lr: rate, weight_decay: 0.0, ..Default::default() };
+        let mut adam = AdamW::new(vec![parameters.clone()], settings)?;
+        (0..steps).try_for_each(|_| adam.backward_step(&parameters.apply_op1_arc(Arc::clone(&operation))?))?;
+        parameters.to_vec1()
+    };
+    run().map_err(|error| Error::internal(format!("training failed: {error}")))
+}
+
+/// Uniform within 1 over the root of each one's number of inputs, or 0 for none. Candle's generator cannot be seeded.
+pub fn initial(inputs: impl Iterator<Item = usize>, seed: u64) -> Vec<f64> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    inputs.map(|count| if count == 0 { 0.0 } else { random.random_range(-1.0..1.0) / (count as f64).sqrt() }).collect()
+}
+
+/// Each case's weight in the loss: positive for the event and negative without. As in Vanguri 2022, the event's weight
+/// is the ratio of the other cases to its own.
+pub fn signed_weights(events: &[bool]) -> Vec<f64> {
+    let (cases, with) = (events.len() as f64, events.iter().filter(|event| **event).count() as f64);
+    events.iter().map(|&event| if event { (cases - with) / with / cases } else { -1.0 / cases }).collect()
+}
+
+/// One case's weighted cross-entropy, and its derivative by the logit.
+#[inline(always)]
+pub fn cross_entropy(logit: f64, signed_weight: f64) -> (f64, f64) {
+    let (loss, slope) = softplus_and_sigmoid(if signed_weight > 0.0 { -logit } else { logit });
+    (signed_weight.abs() * loss, -signed_weight * slope)
+}
+
+/// A multiple of the weights' norm, which the paper does not square.
+#[inline(always)]
+pub fn penalise(weights: &[f64], strength: f64, gradient: &mut [f64]) -> f64 {
+    let norm = dot(weights, weights).sqrt();
+    immunofuse_lanes::add_scaled(gradient, strength / norm.max(f64::MIN_POSITIVE), weights);
+    strength * norm
+}
+
+/// Asserts that a loss has the gradient that finite differences give, that no parameter goes without one, and that it
+/// has the value of an independent calculation.
+#[cfg(test)]
+pub fn check(loss: &impl Loss, parameters: &[f64], expected: f64) {
+    let nudged = |place: usize, by: f64| {
+        let mut parameters = parameters.to_vec();
+        parameters[place] += by;
+        loss.evaluate(&parameters, &mut vec![0.0; parameters.len()])
+    };
+    let mut gradient = vec![0.0; parameters.len()];
+    assert!((loss.evaluate(parameters, &mut gradient) - expected).abs() < 1e-12);
+    for (place, ours) in gradient.into_iter().enumerate() {
+        let across = |by: f64| nudged(place, by) - nudged(place, -by);
+        let expected = (8.0 * across(1e-4) - across(2e-4)) / 12e-4;
+        assert!(expected.abs() > 1e-7 && (ours - expected).abs() < 1e-9, "{place}: {ours} for {expected}");
+    }
+}

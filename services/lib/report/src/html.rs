@@ -1,0 +1,49 @@
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::{Block, Document};
+
+impl Block {
+    fn markup(&self) -> Markup {
+        match self {
+            Self::Paragraph(text) => html! { p { (text) } },
+            Self::List(items) => html! { ul { @for item in items { li { (item) } } } },
+            Self::Facts(facts) => html! { dl { @for (name, value) in facts { dt { (name) } dd { (value) } } } },
+            Self::Table(rows) => html! {
+                div.scroll { table {
+                    thead { @for header in rows.iter().take(1) { tr { @for cell in header { th scope="col" { (cell) } } } } }
+                    tbody { @for row in rows.iter().skip(1) { tr { @for cell in row { td { (cell) } } } } }
+                } }
+            },
+            Self::Charts(charts) => html! { div.charts { @for chart in charts { (chart.markup()) } } },
+            Self::Forest(forest) => forest.markup(),
+        }
+    }
+}
+
+impl Document {
+    pub fn html(&self) -> String {
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    title { (self.title) }
+                    style { (PreEscaped(include_str!("page.css"))) }
+                }
+                body {
+                    h1 { (self.title) }
+                    @for section in &self.sections {
+                        section {
+                            h2 { (section.title) }
+                            @for block in &section.blocks { (block.markup()) }
+                        }
+                    }
+                    footer { (self.footer) }
+                }
+            }
+        };
+        page.into_string()
+    }
+}

@@ -1,0 +1,83 @@
+//! The AUC, and the uncertainty of any measure of ranking.
+
+use crate::distributions::{Estimate, wald_p};
+use crate::summary::order;
+
+/// An AUC or a concordance, with each subject's pull on it. The squares of those sum to its variance.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ranking {
+    pub value: f64,
+    pub(crate) influence: Vec<f64>,
+}
+
+impl Ranking {
+    pub fn variance(&self) -> f64 {
+        self.influence.iter().map(|pull| pull * pull).sum()
+    }
+
+    pub fn estimate(&self) -> Estimate {
+        Estimate::wald(self.value, self.variance()).map(|value| value.clamp(0.0, 1.0))
+    }
+
+    /// Of several rankings of the same subjects, such as the repeats of a cross-validation.
+    pub fn mean(rankings: &[Self]) -> Option<Self> {
+        let average = |part: &dyn Fn(&Self) -> f64| rankings.iter().map(part).sum::<f64>() / rankings.len() as f64;
+        let influence = (0..rankings.first()?.influence.len()).map(|place| average(&|one| one.influence[place]));
+        Some(Self { value: average(&|one| one.value), influence: influence.collect() })
+    }
+
+    /// The lead over another ranking of the same subjects. For AUCs this is DeLong's paired test.
+    pub fn lead_over(&self, other: &Self) -> (Estimate, Option<f64>) {
+        let variance = self.influence.iter().zip(&other.influence).map(|(one, other)| (one - other).powi(2)).sum();
+        (Estimate::wald(self.value - other.value, variance), wald_p(self.value - other.value, variance))
+    }
+}
+
+/// The subjects without the event and with it. `None` unless there are both.
+fn class_sizes(events: &[bool]) -> Option<[f64; 2]> {
+    let sizes = [false, true].map(|class| events.iter().filter(|event| **event == class).count() as f64);
+    (!sizes.contains(&0.0)).then_some(sizes)
+}
+
+/// The chance that a subject with the event has a higher risk than one without, with ties counting half. Its variance
+/// is that of DeLong et al. (1988).
+pub fn auc(risks: &[f64], events: &[bool]) -> Option<Ranking> {
+    let sizes = class_sizes(events)?;
+    // The share of the other class that each subject is rightly ordered against.
+    let (mut shares, mut below) = (vec![0.0; risks.len()], [0.0; 2]);
+    for tied in order(risks).chunk_by(|&a, &b| risks[a] == risks[b]) {
+        let before = below;
+        tied.iter().for_each(|&place| below[usize::from(events[place])] += 1.0);
+        let [without, with] = [0, 1].map(|class| (before[class] + below[class]) / 2.0 / sizes[class]);
+        tied.iter().for_each(|&place| shares[place] = if events[place] { without } else { 1.0 - with });
+    }
+    let value = shares.iter().zip(events).filter(|(_, event)| **event).map(|(share, _)| share).sum::<f64>() / sizes[1];
+    let scales = sizes.map(|size| (size * (size - 1.0)).max(1.0).sqrt());
+    let influence = shares.iter().zip(events).map(|(share, &event)| (share - value) / scales[usize::from(event)]);
+    Some(Ranking { value, influence: influence.collect() })
+}
+
+/// False and true positive rates, from (0, 0) to (1, 1).
+pub fn roc_curve(risks: &[f64], events: &[bool]) -> Option<Vec<[f64; 2]>> {
+    let (sizes, mut above) = (class_sizes(events)?, [0.0; 2]);
+    let order = order(risks);
+    let points = order.chunk_by(|&a, &b| risks[a] == risks[b]).rev().map(|tied| {
+        tied.iter().for_each(|&place| above[usize::from(events[place])] += 1.0);
+        [above[0] / sizes[0], above[1] / sizes[1]]
+    });
+    Some([[0.0; 2]].into_iter().chain(points).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_count_half() {
+        // Of the four pairs, three are won and one is tied.
+        let (risks, events) = ([0.1, 0.4, 0.4, 0.8], [false, false, true, true]);
+        assert_eq!(auc(&risks, &events).unwrap().value, 0.875);
+        assert_eq!(roc_curve(&risks, &events).unwrap(), [[0.0, 0.0], [0.0, 0.5], [0.5, 1.0], [1.0, 1.0]]);
+        assert_eq!(auc(&[0.1], &[true]), None);
+    }
+}
