@@ -46,7 +46,9 @@ def compare(name: str, method: str, cohort: Path, modalities: list[list[str]], r
     if method == "dyam":
         theirs = peer_answer("torch", [HERE / "dyam_torch.py", cohort, str(repeats), *specs])
     else:
-        theirs = peer_answer("survival", [HERE / "training_peers.py", method, cohort, str(repeats), ",".join(modalities[0])])
+        theirs = peer_answer(
+            "survival", [HERE / "training_peers.py", method, cohort, str(repeats), ",".join(modalities[0])]
+        )
     result = json.loads(subprocess.run([IMMUNOFUSE, *command, "--format=json"], check=True, capture_output=True).stdout)
     rankings = f"{result.get('auc') or result['c_index']:.3f} and {theirs['ranking']:.3f}"
     peers = {PEER_OF.get(method, "PyTorch"): theirs["cpu_s"]}

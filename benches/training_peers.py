@@ -9,6 +9,7 @@ import json
 import sys
 import time
 import warnings
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.util import Surv
 from threadpoolctl import threadpool_limits
 
-Array = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
 
 
 def risks(method: str, features: Array, outcomes: pd.DataFrame, train: NDArray[np.int64]) -> Array:

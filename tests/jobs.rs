@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Without its columns of files.
-fn table_of_facts() -> String {
+pub fn table_of_facts() -> String {
     let table = std::fs::read_to_string(SYNTHETIC.join("cohort.csv")).unwrap();
     table.lines().map(|line| format!("{}\n", line.rsplitn(7, ',').last().unwrap())).collect()
 }
 
-fn create_cohort(api: &Api, query: &str, table: &str) -> String {
+pub fn create_cohort(api: &Api, query: &str, table: &str) -> String {
     format!(
         "/v1/cohorts/{}",
         api.send("POST", &format!("/v1/cohorts?{query}"), &[], table).expect(201)["id"].as_str().unwrap()
@@ -22,7 +22,7 @@ fn finished(api: &Api, cohort: &str, task: &Value) -> Value {
     api.send("POST", &format!("{cohort}/jobs"), &[("Prefer", "wait=120")], task.to_string()).expect(201)
 }
 
-fn submit(api: &Api, cohort: &str, task: &Value) -> String {
+pub fn submit(api: &Api, cohort: &str, task: &Value) -> String {
     format!("/v1/jobs/{}", api.post(&format!("{cohort}/jobs"), task).expect(202)["id"].as_str().unwrap())
 }
 

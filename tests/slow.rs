@@ -66,6 +66,25 @@ fn jobs_accepted_while_each_process_is_killed_in_turn_all_give_the_same_score() 
 
 #[test]
 #[ignore = "slow"]
+fn a_study_that_loses_its_gateway_or_fusion_runs_again_and_gives_the_same_result() {
+    let mut system = SixProcesses::start();
+    let cohort = crate::jobs::create_cohort(&system.api, "", &crate::jobs::table_of_facts());
+    let task = json!({"task": "study", "design": {"repeats": 200}});
+    let mut results = ["", "fusion", "gateway"].into_iter().map(|name| {
+        let job = crate::jobs::submit(&system.api, &cohort, &task);
+        wait_until("the study began", || system.api.get(&job).body["status"] == "running");
+        if !name.is_empty() {
+            system.stop(name, Signal::SIGKILL);
+            system.launch(name);
+        }
+        system.api.result(&job)["result"].take()
+    });
+    let expected = results.next().unwrap();
+    assert!(expected["auc"].is_f64() && results.all(|result| result == expected));
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_long_scan_with_a_small_lesion_needs_under_a_gigabyte() {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, kind: &str, row: &dyn Fn(usize, usize) -> Vec<u8>| {

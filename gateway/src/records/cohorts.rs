@@ -56,12 +56,14 @@ pub async fn get(database: impl PgExecutor<'_>, id: Uuid) -> Answer<StoredCohort
 
 /// Has fusion read the tables, of which the last is new, and records that one. The first table's id is the cohort's.
 async fn record(app: &App, tables: &Tables, sha256: &str, idempotency: &Idempotency) -> Answer<StoredCohort> {
-    let (id, table, mut transaction) =
-        (tables.tables[0], tables.tables[tables.tables.len() - 1], app.pool.begin().await?);
+    let (id, table) = (tables.tables[0], tables.tables[tables.tables.len() - 1]);
+    // Judged after the key, since a repeated table would clash with its first copy.
+    let contents = app.fusion.inspect_cohort(tables.message(id)).await;
+    let mut transaction = app.pool.begin().await?;
     if let Some(earlier) = idempotency.claim(&mut transaction, sha256.as_bytes(), table, None).await? {
         return get(&mut *transaction, if table == id { earlier } else { id }).await;
     }
-    let contents = app.fusion.inspect_cohort(tables.message(id)).await?;
+    let contents = contents?;
     let change = match table == id {
         true => {
             sqlx::query("INSERT INTO cohorts (id, tables, map, stored_cases, cases) VALUES ($1, ARRAY[$2], $3, $4, $5)")

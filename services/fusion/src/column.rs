@@ -6,7 +6,7 @@ use immunofuse_domain::{Result, Site, Value, refuse};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::Inputs;
-use crate::lesions::Contour;
+use crate::lesions::{Contour, Lesion};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,7 +55,7 @@ impl fmt::Display for Column {
 /// One spelling of a category's level. Signs are kept, since `+` and `-` may be all that two levels differ in.
 pub fn level_of(value: &Value) -> String {
     match value {
-        Value::Text(text) => text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" "),
+        Value::Text(text) => text.trim_end_matches('.').to_lowercase().split_whitespace().collect::<Vec<_>>().join(" "),
         Value::Number(number) => number.to_string(),
     }
 }
@@ -95,24 +95,27 @@ impl Source {
         contour: Contour,
     ) -> Result<Vec<Vec<f64>>> {
         let own: Vec<f64> = columns.clone().map(|column| column.read(inputs)).collect::<Result<_>>()?;
-        let lesions = &inputs.lesions;
-        match self {
-            Self::Site(_) if lesions.each.iter().any(|lesion| lesion.site.is_none()) => {
-                refuse!("the model weighs lesions by their site; give each one's in lesion_sites")
-            }
-            Self::Case | Self::Lesions if self == Self::Case || lesions.each.is_empty() => {
-                return Ok(Vec::from_iter(own.iter().any(|value| !value.is_nan()).then_some(own)));
-            }
-            _ => {}
+        let (lesions, is_known) = (&inputs.lesions, |value: &f64| !value.is_nan());
+        if self == Self::Case || self == Self::Lesions && lesions.each.is_empty() {
+            let row = || own.iter().map(|&value| contour.of_case(value)).collect();
+            return Ok(Vec::from_iter(own.iter().any(is_known).then(row)));
+        }
+        if self != Self::Lesions && lesions.each.iter().any(|lesion| lesion.site.is_none()) {
+            refuse!("the model weighs lesions by their site; give each one's in lesion_sites");
         }
         // A stated value wins over a measured one.
-        let place =
-            |column: &Column| lesions.place(&column.name).filter(|_| inputs.case.clinical.get(&column.name).is_none());
-        let places: Vec<Option<usize>> = columns.map(place).collect();
+        let is_stated = |column: &Column| inputs.case.clinical.get(&column.name).is_some();
+        let places: Vec<_> = columns.map(|column| lesions.place(&column.name).filter(|_| !is_stated(column))).collect();
         let wanted =
             lesions.each.iter().filter(|lesion| self == Self::Lesions || lesion.site.map(Self::Site) == Some(self));
-        let row =
-            |lesion| places.iter().zip(&own).map(move |(place, own)| contour.value(lesion, *place, *own)).collect();
-        Ok(wanted.map(row).collect())
+        let row = |lesion: &Lesion, contour: Contour| -> Vec<f64> {
+            places
+                .iter()
+                .zip(&own)
+                .map(|(place, &own)| place.map_or(contour.of_case(own), |at| lesion.value(contour, at)))
+                .collect()
+        };
+        let has_any = wanted.clone().any(|lesion| row(lesion, Contour::Drawn).iter().any(is_known));
+        Ok(wanted.filter(|_| has_any).map(|lesion| row(lesion, contour)).collect())
     }
 }

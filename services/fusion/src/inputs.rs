@@ -15,12 +15,19 @@ use crate::plan::{Plan, outside_baseline, unstained};
 /// A stated and a computed value that differ by more than this share are reported.
 const CONFLICT: f64 = 0.1;
 
-/// The columns that can be worked out from another, in order of preference.
-pub static DERIVED: [(&str, &str, fn(f64) -> f64); 3] = [
-    (PRIOR_THERAPY, "therapy_line", |line| f64::from(line > 1.0)),
-    (NLR_OR_DNLR, "nlr", |nlr| nlr),
+/// How one column is worked out from another.
+pub struct Derivation {
+    pub column: &'static str,
+    pub source: &'static str,
+    rule: fn(f64) -> f64,
+}
+
+/// In order of preference.
+pub static DERIVED: [Derivation; 3] = [
+    Derivation { column: PRIOR_THERAPY, source: "therapy_line", rule: |line| f64::from(line > 1.0) },
+    Derivation { column: NLR_OR_DNLR, source: "nlr", rule: |nlr| nlr },
     // The factor that LORIS's authors use. See the nsclc model's card for how well it fits.
-    (NLR_OR_DNLR, "dnlr", |dnlr| 2.0 * dnlr),
+    Derivation { column: NLR_OR_DNLR, source: "dnlr", rule: |dnlr| 2.0 * dnlr },
 ];
 
 pub struct Inputs<'a> {
@@ -129,31 +136,30 @@ impl<'a> Inputs<'a> {
         Ok(self.case.clinical.number(column)?.or_else(|| self.computed.get(column).copied()))
     }
 
-    /// A column's value, and any other column that it was worked out from, with that one's value.
-    fn traced(&self, column: &str) -> Result<Option<(f64, Option<(&'static str, f64)>)>> {
-        if let Some(value) = self.known(column)? {
-            return Ok(Some((value, None)));
-        }
-        for (_, source, derive) in DERIVED.iter().filter(|(derived, ..)| *derived == column) {
-            if let Some(value) = self.known(source)? {
-                return Ok(Some((derive(value), Some((source, value)))));
-            }
-        }
-        Ok(None)
+    /// The first way to work a column out that the case allows, with the value of its source.
+    fn derivation(&self, column: &str) -> Result<Option<(&Derivation, f64)>> {
+        let ways = DERIVED.iter().filter(|way| way.column == column);
+        ways.map(|way| Ok(self.known(way.source)?.map(|value| (way, value)))).find_map(Result::transpose).transpose()
     }
 
     pub fn get(&self, column: &str) -> Result<Option<f64>> {
-        Ok(self.traced(column)?.map(|(value, _)| value))
+        match self.known(column)? {
+            None => Ok(self.derivation(column)?.map(|(way, value)| (way.rule)(value))),
+            known => Ok(known),
+        }
     }
 
     /// Like [`get`](Self::get), and lists what was read among a prediction's inputs.
     pub fn read_into(&self, column: &str, prediction: &mut Prediction) -> Result<Option<f64>> {
-        let Some((value, source)) = self.traced(column)? else { return Ok(None) };
+        let Some(value) = self.get(column)? else { return Ok(None) };
         let is_new = prediction.inputs.insert(column.to_owned(), value).is_none();
-        if let Some((source, original)) = source.filter(|_| is_new) {
-            prediction.inputs.insert(source.to_owned(), original);
-            let warning = Warning::new("derived", format!("{column} was worked out from {source}"));
-            prediction.warnings.extend((source != "nlr").then_some(warning));
+        if is_new
+            && self.known(column)?.is_none()
+            && let Some((way, original)) = self.derivation(column)?
+        {
+            prediction.inputs.insert(way.source.to_owned(), original);
+            let warning = || Warning::new("derived", format!("{column} was worked out from {}", way.source));
+            prediction.warnings.extend((way.source != "nlr").then(warning));
         }
         Ok(Some(value))
     }

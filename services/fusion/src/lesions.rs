@@ -19,12 +19,15 @@ pub enum Contour {
 }
 
 impl Contour {
-    /// `of_case` stands in for a feature that is not the lesion's.
-    pub fn value(self, lesion: &Lesion, place: Option<usize>, of_case: f64) -> f64 {
-        match place {
-            None if self == Self::Drawn => of_case,
-            place => place.and_then(|place| lesion.values[self as usize].get(place).copied()).unwrap_or(f64::NAN),
-        }
+    /// What is known of a case, and not of a lesion, has no perturbed values.
+    pub fn of_case(self, value: f64) -> f64 {
+        if self == Self::Drawn { value } else { f64::NAN }
+    }
+}
+
+impl Lesion {
+    pub fn value(&self, contour: Contour, place: usize) -> f64 {
+        self.values[contour as usize].get(place).copied().unwrap_or(f64::NAN)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Scoring one case with a trained bundle.
 
 use immunofuse_domain::{
-    Error, Interval, ModalityReport, Prediction, Result, SurvivalCurve, SurvivalPoint, Warning, refuse,
+    Error, Interval, ModalityReport, Outcome, Prediction, Result, SurvivalCurve, SurvivalPoint, Warning, refuse,
 };
 use immunofuse_stats::{Estimate, mean};
 
@@ -173,6 +173,22 @@ impl Scoring<'_> {
     }
 }
 
+/// The two are fitted apart, but nobody is free of progression and death who is not alive.
+fn keep_pfs_within_os(curves: &mut [SurvivalCurve]) {
+    let [first, second] = curves else { return };
+    let (pfs, os) = if first.outcome == Outcome::Pfs.to_string() { (first, second) } else { (second, first) };
+    let capped = |point: &SurvivalPoint| match os.points.iter().rfind(|alive| alive.months <= point.months) {
+        Some(alive) => SurvivalPoint {
+            months: point.months,
+            probability: point.probability.min(alive.probability),
+            low: point.low.min(alive.low),
+            high: point.high.min(alive.high),
+        },
+        None => *point,
+    };
+    *pfs = SurvivalCurve::new(pfs.outcome.clone(), pfs.hazard_ratio, pfs.points.iter().map(capped).collect());
+}
+
 pub fn score(bundle: &Bundle, inputs: &Inputs, prediction: &mut Prediction) -> Result<()> {
     for (place, (head, predictor)) in bundle.manifest.heads.iter().zip(&bundle.predictors).enumerate() {
         let scored =
@@ -188,5 +204,6 @@ pub fn score(bundle: &Bundle, inputs: &Inputs, prediction: &mut Prediction) -> R
             prediction.risk = prediction.survival.first().map(|curve| curve.hazard_ratio);
         }
     }
+    keep_pfs_within_os(&mut prediction.survival);
     Ok(())
 }

@@ -169,6 +169,9 @@ pub fn report(experiment: &Experiment) -> Result<Report> {
         Ok(extra)
     })?;
     validated.assess(experiment);
+    if data.patients.samples.keys().all(|outcome| !outcome.is_timed()) {
+        validated.report.notes.push(format!("there are no survival curves; those need {}", Outcome::Pfs.columns()));
+    }
 
     let scored = |place: usize| validated.gather(experiment, |extra| &extra.candidates[place]);
     let one = |place: usize| {

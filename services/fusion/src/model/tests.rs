@@ -43,6 +43,14 @@ fn nsclc_gives_a_probability_from_any_subset_of_its_inputs() {
 }
 
 #[test]
+fn pfs_is_never_above_os_even_for_a_frail_patient_with_a_promising_tumour() {
+    let facts = [("pdl1_tps", "0"), ("tmb", "90"), ("stk11_driver", "1"), ("albumin_g_dl", "2"), ("nlr", "40")];
+    let [pfs, os] = &predict("nsclc", "NSCLC", &facts).unwrap().survival[..] else { panic!() };
+    assert!(pfs.points.iter().zip(&os.points).all(|(pfs, os)| pfs.probability <= os.probability));
+    assert_eq!(pfs.at(12.0), os.at(12.0));
+}
+
+#[test]
 fn nsclc_scores_only_whom_it_was_made_for() {
     assert!(predict("nsclc", "Melanoma", &[("tmb", "9")]).unwrap_err().message.contains("is for NSCLC"));
     assert!(

@@ -56,12 +56,17 @@ fn read_parts(specs: &[ModalitySpec], cases: &[Inputs], lines: &[u32], notes: &m
         );
         of_lesions.extend(inputs.lesions.columns());
     }
-    let derived: Vec<&str> = DERIVED.iter().filter(|rule| available.contains(rule.1)).map(|rule| rule.0).collect();
+    let derived: Vec<&str> =
+        DERIVED.iter().filter(|way| available.contains(way.source)).map(|way| way.column).collect();
     let available: BTreeSet<&str> = available.into_iter().chain(derived).collect();
-    let is_radiomics = |column: &str| of_lesions.contains(column) || service_of(column) == Some(Service::Radiology);
+    let has_their_name = |column: &str| service_of(column) == Some(Service::Radiology);
+    // Beside features with pyradiomics' names, a table's other columns are ids and settings.
+    let is_named = of_lesions.iter().any(|column| has_their_name(column));
+    let is_radiomics = |column: &str| has_their_name(column) || !is_named && of_lesions.contains(column);
     let (mut parts, mut constant) = (Vec::new(), Vec::new());
     for spec in specs {
-        let columns = spec.resolve(&available, is_radiomics)?.into_iter().map(|column| with_levels(column, cases));
+        let columns =
+            spec.resolve(&available, is_radiomics)?.into_iter().map(|column| with_levels(column, cases, notes));
         let mut part =
             Part::read(spec.name(), columns.collect::<Result<Vec<_>>>()?.concat(), cases, lines, &mut constant)?;
         part.is_radiomics =

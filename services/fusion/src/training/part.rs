@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use immunofuse_domain::{Result, Site, Value, refuse};
 use immunofuse_stats::{Matrix, order};
 
-use super::patients::all_good;
+use super::patients::{MIN_EVIDENCE, all_good};
 use crate::column::{Column, Reading, Source, level_of};
 use crate::inputs::Inputs;
 use crate::lesions::Contour;
 use crate::scaling::{Feature, Instances, Modality};
+use crate::trained::listed;
 
 const MAX_LEVELS: usize = 20;
 /// Sums of squares of such values are still finite.
@@ -31,7 +32,7 @@ pub struct Part {
 }
 
 /// A column of text becomes one for each level but the commonest. Any other stays as it is.
-pub fn with_levels(column: Column, cases: &[Inputs]) -> Result<Vec<Column>> {
+pub fn with_levels(column: Column, cases: &[Inputs], notes: &mut Vec<String>) -> Result<Vec<Column>> {
     let mut counts = BTreeMap::<String, usize>::new();
     for value in cases.iter().filter_map(|inputs| inputs.case.clinical.get(&column.name)) {
         // Among numbers, a word is a slip, and is reported with its line.
@@ -46,6 +47,13 @@ pub fn with_levels(column: Column, cases: &[Inputs]) -> Result<Vec<Column>> {
     }
     if known.len() > MAX_LEVELS {
         refuse!("{} is text with {} different values; a category may have {MAX_LEVELS}", column.name, known.len());
+    }
+    if let rare @ [_, ..] = &Vec::from_iter(known.iter().filter(|level| counts[*level] < MIN_EVIDENCE))[..] {
+        notes.push(format!(
+            "{}: few patients have {}; each is a level of its own, so check its spelling",
+            column.name,
+            listed(rare)
+        ));
     }
     let commonest = counts.iter().max_by_key(|(_, count)| **count).map(|(level, _)| level);
     let reading = |level: &String| Reading::Level { level: level.clone(), known: known.clone() };

@@ -67,6 +67,18 @@ fn the_elastic_net_matches_scikit_learn_and_coxnet() {
 }
 
 #[test]
+fn with_more_columns_than_rows_the_answer_is_the_same() {
+    // Twenty copies of a column share its coefficient, and so a twentieth of its ridge.
+    let copies = features().with_columns(&Vec::from_iter(0..7).repeat(20));
+    for outcomes in [Outcomes::Binary(labels()), Outcomes::Timed(followed())] {
+        let [narrow, wide] = [(&features(), 20.0), (&copies, 400.0)].map(|(x, strength)| {
+            elastic_net(x, &*outcomes.likelihood(), Penalty { strength, lasso_share: 0.0 }).coefficients
+        });
+        assert!(wide.iter().zip(narrow.iter().cycle()).all(|(wide, narrow)| (20.0 * wide - narrow).abs() < 1e-5));
+    }
+}
+
+#[test]
 fn a_tuned_lasso_keeps_the_signal_and_drops_noise() {
     let (outcomes, fold_of) = (Outcomes::Timed(followed()), Vec::from_iter((0..90).map(|row| row % 5)));
     let kept = |features: Matrix| {

@@ -1,16 +1,16 @@
 //! Tables of ready features, with a row per case or per lesion and perturbation.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use super::{ID_COLUMNS, Member, Rename, renamed};
+use super::{ID_COLUMNS, Member, Rename, id_column, members_of, renamed};
 use crate::table::{self, Row, Table};
-use crate::{Block, BlockRow, Case, Error, Recipe, Recorded, Result, RowKey, Site, refuse};
+use crate::{Block, BlockRow, Case, Error, Recipe, Recorded, Result, RowKey, Site, Value, refuse};
 
 /// The names in the tables of Vanguri 2022 come after ours.
 const STUDY_ID: &str = "main_index";
 const LESION_COLUMNS: [&str; 3] = ["lesion", "lesion_id", "lesion_index"];
-const NOT_LESION_FEATURES: [&str; 6] = ["label", "name", "site", "perturbation", "job_tag", "warnings"];
+const NOT_FEATURES: [&str; 7] = ["", "label", "name", "site", "perturbation", "job_tag", "warnings"];
 
 struct LesionColumns {
     lesion: usize,
@@ -78,57 +78,90 @@ impl LesionColumns {
     }
 }
 
-fn add_facts(case: &mut Case, rows: &[Row], table: &Table, names: &[String], features: &[usize]) -> Result<()> {
-    let [row] = rows else {
-        refuse!("line {}: repeats a case; a table of lesions needs a lesion column", rows[1].line());
-    };
-    let cells = features.iter().filter_map(|&column| Some((&names[column], row.text(column)?)));
-    let added =
-        cells.into_iter().try_for_each(|(name, text)| case.clinical.insert_cell(name, text, &|| table.decimals()));
-    added.map_err(|error| error.at(format_args!("line {}", row.line())))
+/// Two tables may repeat a fact, but not disagree on it.
+fn add_facts(case: &mut Case, more: Case) -> Result<()> {
+    let differs = |(name, value): &(&str, &Value)| case.clinical.get(name).is_some_and(|known| known != *value);
+    if let Some((name, _)) = more.clinical.iter().find(differs) {
+        refuse!("{name} is not what an earlier table gives");
+    }
+    if let Some(file) = more.files.first() {
+        refuse!("{} is a column of files, which belongs in the cohort's own table", file.kind);
+    }
+    if more.cancer_type.is_some() && more.cancer_type != case.cancer_type
+        || more.index_date.is_some() && more.index_date != case.index_date
+        || more.test_case && !case.test_case
+    {
+        refuse!("cancer_type, index_date and test_case belong in the cohort's own table");
+    }
+    case.clinical.fill_from(more.clinical);
+    Ok(())
 }
 
-/// Adds a table's features to the cases, with a note if some of its ids are not in the cohort. `name` is what
-/// messages call the table.
-pub fn add_features(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]) -> Result<Option<String>> {
-    let id_among = |names: &[String]| {
-        ID_COLUMNS.into_iter().chain([STUDY_ID]).find_map(|id| names.iter().position(|name| name == id))
-    };
-    let named = |keys: &[String]| {
-        renamed(keys, &Vec::from_iter(renames.iter().filter(|rename| keys.contains(&rename.theirs)).cloned()))
-    };
-    let table = Table::read(path, "a case_id column", |keys| id_among(&named(keys)).is_some());
-    let table = table.and_then(|table| table.each_row(|_| Ok(())).map(|()| table)).map_err(|error| error.at(name))?;
-    let (names, mut seen) = (named(table.keys()), HashSet::new());
-    if let Some(twice) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-        refuse!("{name}: has two columns named {twice}; keep one");
-    }
-    let (id, lesions) = (id_among(&names).unwrap_or_default(), LesionColumns::find(&names));
-    let is_feature = |column: &usize| {
-        let name = names[*column].as_str();
-        let describes_lesion = LESION_COLUMNS.contains(&name) || NOT_LESION_FEATURES.contains(&name);
-        let is_reserved = [&ID_COLUMNS[..], &Recorded::COLUMNS, &[STUDY_ID, ""]].iter().any(|set| set.contains(&name));
-        !(is_reserved || name.starts_with("diagnostics_") || lesions.is_some() && describes_lesion)
-    };
-    let features: Vec<usize> = (0..names.len()).filter(is_feature).collect();
-
-    let mut by_case = HashMap::<&str, Vec<Row>>::new();
-    table.rows().for_each(|row| by_case.entry(row.raw(id)).or_default().push(row));
+/// Hands each case its entry, and gives how many entries there were and how many no case has.
+fn join<T>(
+    members: &mut [Member],
+    name: &str,
+    mut by_case: HashMap<String, T>,
+    add: impl Fn(&mut Case, T) -> Result<()>,
+) -> [usize; 2] {
     let listed = by_case.len();
     for member in members {
-        let (Some(rows), Ok(case)) = (by_case.remove(member.case_id.as_str()), &mut member.case) else { continue };
-        let added = match &lesions {
-            None => add_facts(case, &rows, &table, &names, &features),
-            Some(_) if case.lesions.is_some() => Err(Error::invalid("the case's lesions are in two tables; join them")),
-            Some(columns) => columns.block(&rows, &names, &features).map(|block| case.lesions = Some(block.into())),
-        };
-        if let Err(error) = added {
+        if let (Some(entry), Ok(case)) = (by_case.remove(&member.case_id), &mut member.case)
+            && let Err(error) = add(case, entry)
+        {
             member.case = Err(error.at(name));
         }
     }
-    if by_case.len() == listed {
-        refuse!("{name}: no value of {} is a case of the cohort", table.header(id));
+    [listed, by_case.len()]
+}
+
+fn add_table(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]) -> Result<usize> {
+    let own = |keys: &[String]| Vec::from_iter(renames.iter().filter(|rename| keys.contains(&rename.theirs)).cloned());
+    let ids = [&ID_COLUMNS[..], &[STUDY_ID]].concat();
+    let table = Table::read(path, "a case_id column", |keys| table::has_any(&renamed(keys, &own(keys)), &ids))?;
+    let names = renamed(table.keys(), &own(table.keys()));
+    let id = id_column(&names, &ids)?;
+    let [listed, strangers] = match LesionColumns::find(&names) {
+        Some(columns) => {
+            let is_feature = |column: &usize| {
+                let (name, reserved) =
+                    (&names[*column], [&ids[..], &Recorded::COLUMNS, &LESION_COLUMNS, &NOT_FEATURES]);
+                // A column without one number is remarks. Among numbers, a word is a slip, and is reported.
+                let has_numbers = || table.rows().any(|row| matches!(row.number(*column), Ok(Some(_))));
+                has_numbers()
+                    && !name.starts_with("diagnostics_")
+                    && !reserved.iter().any(|names| names.contains(&name.as_str()))
+            };
+            let (features, mut by_case) =
+                (Vec::from_iter((0..names.len()).filter(is_feature)), HashMap::<_, Vec<_>>::new());
+            table.each_row(|_| Ok(()))?;
+            table.rows().for_each(|row| by_case.entry(row.raw(id).to_owned()).or_default().push(row));
+            join(members, name, by_case, |case, rows| {
+                match case.lesions.replace(columns.block(&rows, &names, &features)?.into()) {
+                    Some(_) => refuse!("the case's lesions are in two tables; join them"),
+                    None => Ok(()),
+                }
+            })
+        }
+        None => {
+            let names =
+                names.iter().map(|name| if name == STUDY_ID && names[id] == STUDY_ID { "case_id" } else { name });
+            // A repeat comes last, and so its error stands.
+            let rows = members_of(path, &table, &[], names.map(str::to_owned).collect(), &ids)?.into_iter();
+            let by_case =
+                rows.map(|row| (row.case_id, row.case.map_err(|error| error.at(format_args!("line {}", row.line)))));
+            join(members, name, by_case.collect(), |case, more| add_facts(case, more?))
+        }
+    };
+    if strangers == listed {
+        refuse!("no value of {} is a case of the cohort", table.header(id));
     }
-    Ok((!by_case.is_empty())
-        .then(|| format!("{name}: {} id(s) are not in the cohort, and were not used", by_case.len())))
+    Ok(strangers)
+}
+
+/// Adds a table's features to the cases, with a note if some of its ids are not in the cohort. `name` is what messages
+/// call the table.
+pub fn add_features(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]) -> Result<Option<String>> {
+    let strangers = add_table(members, path, name, renames).map_err(|error| error.at(name))?;
+    Ok((strangers > 0).then(|| format!("{name}: {strangers} id(s) are not in the cohort, and were not used")))
 }

@@ -135,17 +135,22 @@ pub fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
     members_of(&path.join(study::SAMPLES), &table, renames, names, &["case_id", "sample_id"])
 }
 
+/// The place of the first of `ids` among a table's names, no two of which may be the same.
+fn id_column(names: &[String], ids: &[&str]) -> Result<usize> {
+    let mut seen = HashSet::new();
+    if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+        refuse!("has two columns named {name}; keep one");
+    }
+    let place = |id: &&str| names.iter().position(|name| name == id);
+    ids.iter().find_map(place).ok_or_else(|| Error::invalid("has no case_id column"))
+}
+
 /// `names` are ours for the table's columns, and the first of `ids` among them names a case.
 fn members_of(path: &Path, table: &Table, renames: &[Rename], names: Vec<String>, ids: &[&str]) -> Result<Vec<Member>> {
     if let Some(rename) = renames.iter().find(|rename| !table.keys().contains(&rename.theirs)) {
         refuse!("has no column '{}' to read as {}", rename.theirs, rename.ours);
     }
-    let mut seen = HashSet::new();
-    if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-        refuse!("has two columns named {name}; keep one");
-    }
-    let column = |name: &str| names.iter().position(|ours| ours == name);
-    let id = ids.iter().copied().find_map(column).ok_or_else(|| Error::invalid("has no case_id column"))?;
+    let (id, column) = (id_column(&names, ids)?, |name: &str| names.iter().position(|ours| ours == name));
     let (patient, outcomes) = (column("patient_id"), Recorded::COLUMNS.map(column));
 
     let mut first_lines = HashMap::new();

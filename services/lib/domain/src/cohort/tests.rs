@@ -72,3 +72,33 @@ fn a_study_folder_joins_samples_to_patients_and_keeps_outcomes_out() {
         Ok(Some(crate::Observed::Benefit(false)))
     );
 }
+
+#[test]
+fn a_table_of_features_adds_to_each_case_and_may_not_contradict_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (cohort, features) = (folder.path().join("cohort.csv"), folder.path().join("features.csv"));
+    std::fs::write(&cohort, "case_id,age\nA,60\nB,70\nC,50\nD,40\nE,30\n").unwrap();
+    let rows = "Main index;age;texture;cancer_type\nA;60;1,5;\nB;71;2;\nC;;3;\nC;;4;\nD;;;Melanoma\nZ;;5;\n";
+    std::fs::write(&features, rows).unwrap();
+    let mut members = read(&cohort, &[], None, None).unwrap();
+    assert!(
+        add_features(&mut members, &features, "f", &[]).unwrap().unwrap().contains("1 id(s) are not in the cohort")
+    );
+    let texture = |place: usize| members[place].case.clone().and_then(|case| case.clinical.number("texture"));
+    assert_eq!((texture(0), texture(4)), (Ok(Some(1.5)), Ok(None)));
+    for (place, cause) in [(1, "f: age is not what"), (2, "f: line 5: case_id repeats line 4"), (3, "cancer_type")] {
+        assert!(texture(place).unwrap_err().message.contains(cause), "{:?}", texture(place));
+    }
+}
+
+#[test]
+fn events_are_read_as_people_write_them() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let rows = "case_id;OS (months);OS event\nA;1,5;1:DECEASED\nB;2;Alive\nC;3;dead\nD;4;no\nE;;1\nF;5;2\n";
+    std::fs::write(&file, rows).unwrap();
+    let members = read(file.path(), &[], None, None).unwrap();
+    let observed: Vec<_> = members.iter().map(|member| crate::Outcome::Os.observed(&member.recorded)).collect();
+    let expected = [(1.5, true), (2.0, false), (3.0, true), (4.0, false)];
+    assert_eq!(observed[..4], expected.map(|(months, event)| Ok(Some(crate::Observed::Timed { months, event }))));
+    assert!(observed[4] == Ok(None) && observed[5].is_err() && members[5].case.is_ok());
+}

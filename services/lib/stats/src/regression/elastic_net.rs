@@ -1,6 +1,6 @@
 //! The elastic net (Zou and Hastie 2005), by proximal Newton steps on a growing set of columns.
 
-use immunofuse_lanes::add_scaled;
+use immunofuse_lanes::{add_scaled, dot};
 use multiversion::multiversion;
 
 use super::{Descent, Likelihood, Linear, Quadratic};
@@ -33,14 +33,16 @@ impl Penalty {
     }
 }
 
-/// Minimises the penalised quadratic one coefficient at a time, until a sweep gains little beside the first.
+/// The changes that minimise the penalised quadratic: one coefficient at a time, until a sweep gains little beside the
+/// first.
 #[multiversion(targets = "simd")]
-fn sweep(quadratic: &Quadratic, penalty: Penalty, coefficients: &mut [f64]) {
-    let ((lasso, ridge), mut gradient, mut first_gain) = (penalty.parts(), quadratic.gradient.clone(), None);
+fn sweep(quadratic: &Quadratic, penalty: Penalty, start: &[f64]) -> Vec<f64> {
+    let ((lasso, ridge), information) = (penalty.parts(), quadratic.information());
+    let (mut coefficients, mut gradient, mut first_gain) = (start.to_vec(), quadratic.gradient.clone(), None);
     for _ in 0..MAX_SWEEPS {
         let mut gain = 0.0;
         for (place, coefficient) in coefficients.iter_mut().enumerate() {
-            let column = quadratic.information.column(place);
+            let column = information.column(place);
             let (pull, stiffness) = (column[place] * *coefficient - gradient[place], column[place] + ridge);
             let best =
                 if pull.abs() > lasso && stiffness > 0.0 { (pull - lasso.copysign(pull)) / stiffness } else { 0.0 };
@@ -51,9 +53,33 @@ fn sweep(quadratic: &Quadratic, penalty: Penalty, coefficients: &mut [f64]) {
             }
         }
         if gain <= 1e-6 * *first_gain.get_or_insert(gain) {
-            return;
+            break;
         }
     }
+    add_scaled(&mut coefficients, -1.0, start);
+    coefficients
+}
+
+/// The same by conjugate gradients, for a ridge on more columns than rows, whose information would outgrow the data.
+fn wide_ridge(quadratic: &Quadratic, ridge: f64, start: &[f64]) -> Vec<f64> {
+    let mut residual: Vec<f64> = quadratic.gradient.iter().zip(start).map(|(slope, at)| -slope - ridge * at).collect();
+    let (mut changes, mut direction, first) = (vec![0.0; start.len()], residual.clone(), dot(&residual, &residual));
+    let mut size = first;
+    for _ in 0..MAX_SWEEPS {
+        if size <= 1e-3 * first {
+            break;
+        }
+        let [mut pushed, shared] =
+            quadratic.roots.each_ref().map(|root| root.transposed_times(&root.times(&direction)));
+        add_scaled(&mut pushed, -1.0, &shared);
+        add_scaled(&mut pushed, ridge, &direction);
+        let length = size / dot(&direction, &pushed);
+        add_scaled(&mut changes, length, &direction);
+        add_scaled(&mut residual, -length, &pushed);
+        let before = std::mem::replace(&mut size, dot(&residual, &residual));
+        direction.iter_mut().zip(&residual).for_each(|(way, left)| *way = left + size / before * *way);
+    }
+    changes
 }
 
 /// The columns in use, and those of the others that would gain most; and whether any other would gain.
@@ -76,9 +102,12 @@ fn descend(features: &Matrix, likelihood: &dyn Likelihood, penalty: Penalty, sta
             break;
         }
         let (quadratic, old) = (descent.quadratic(&columns), crate::pick(&descent.linear.coefficients, &columns));
-        let mut changes = old.clone();
-        sweep(&quadratic, penalty, &mut changes);
-        add_scaled(&mut changes, -1.0, &old);
+        let is_wide_ridge = penalty.lasso_share == 0.0 && columns.len() > features.rows();
+        let changes = if is_wide_ridge {
+            wide_ridge(&quadratic, penalty.strength, &old)
+        } else {
+            sweep(&quadratic, penalty, &old)
+        };
         gain = descent.advance(&quadratic.step(&columns, &changes, features.width()));
     }
     descent.linear

@@ -59,7 +59,8 @@ impl Linear {
 /// The loss near a point, as a function of some coefficients, with the intercept at its best for each of their values.
 struct Quadratic {
     gradient: Vec<f64>,
-    information: Matrix,
+    /// The information is the products of the first's columns, less those of the second's.
+    roots: [Matrix; 2],
     /// The intercept's step with no other, and how much each coefficient's takes from it.
     shift: f64,
     centres: Vec<f64>,
@@ -76,14 +77,20 @@ impl Quadratic {
             values.iter_mut().for_each(|value| *value -= *centre);
         }
         let gradient = centred.transposed_times(&point.gradient);
-        let mut information = Matrix::zeros(columns.len(), columns.len());
-        likelihood.shared_part(&centred, point).inspect(|shared| information.add_gram(shared, -1.0));
+        let shared = likelihood.shared_part(&centred, point).unwrap_or_else(|| Matrix::zeros(0, columns.len()));
         let roots: Vec<f64> = point.weights.iter().map(|weight| weight.sqrt()).collect();
         for column in 0..columns.len() {
             centred.column_mut(column).iter_mut().zip(&roots).for_each(|(value, root)| *value *= root);
         }
-        information.add_gram(&centred, 1.0);
-        Self { gradient, information, shift: -point.gradient.iter().sum::<f64>() / total, centres }
+        Self { gradient, roots: [centred, shared], shift: -point.gradient.iter().sum::<f64>() / total, centres }
+    }
+
+    fn information(&self) -> Matrix {
+        let mut information = Matrix::zeros(self.gradient.len(), self.gradient.len());
+        for (root, sign) in self.roots.iter().zip([1.0, -1.0]).filter(|(root, _)| root.rows() > 0) {
+            information.add_gram(root, sign);
+        }
+        information
     }
 
     fn step(&self, columns: &[usize], changes: &[f64], width: usize) -> Linear {

@@ -26,7 +26,7 @@ impl Regression {
         let (mut aliased, mut gain, mut steps) = (None, f64::MAX, 0);
         loop {
             let quadratic = descent.quadratic(&columns);
-            let (covariance, dependent) = quadratic.information.inverse();
+            let (covariance, dependent) = quadratic.information().inverse();
             let aliased = aliased.get_or_insert_with(|| dependent.clone());
             let changes: Vec<f64> = covariance.times(&quadratic.gradient).iter().map(|change| -change).collect();
             if gain < 1e-11 || steps == MAX_STEPS {
@@ -91,7 +91,7 @@ impl Slope {
     pub(crate) fn at(value: f64, scores: &Matrix, likelihood: &dyn Likelihood) -> Self {
         let there =
             Descent::new(scores, likelihood, Penalty::NONE, Linear { intercept: 0.0, coefficients: vec![value] });
-        Self { value, variance: there.quadratic(&[0]).information.inverse().0.at(0, 0) }
+        Self { value, variance: there.quadratic(&[0]).information().inverse().0.at(0, 0) }
     }
 
     /// Whether its 95% interval excludes zero.
