@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use crate::analysis::{self, Finished};
-use crate::training::patients::all_good;
+use crate::messages::all_good;
 use crate::{Cohort, FeatureClients, Model};
 
 /// As for `nice`. Linux keeps it for each thread.

@@ -15,6 +15,7 @@ mod jobs;
 mod lab_baseline;
 mod lesions;
 pub mod local;
+mod messages;
 mod model;
 mod plan;
 mod population;

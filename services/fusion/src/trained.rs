@@ -10,19 +10,9 @@ use crate::calibrator::Calibrator;
 use crate::column::{Reading, Source};
 use crate::inputs::Inputs;
 use crate::lesions::Contour;
+use crate::messages::listed;
 use crate::predictor::{Predictor, score_meaning};
 use crate::scaling::{Feature, Instances, Modality, Scaled};
-
-const NAMES_SHOWN: usize = 12;
-
-/// A radiomics model can have hundreds of inputs.
-pub fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
-    let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
-    match names.len().saturating_sub(NAMES_SHOWN) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names[..NAMES_SHOWN].join(", ")),
-    }
-}
 
 fn out_of_range(feature: &Feature, values: &[f64]) -> Option<String> {
     let short = |number: f64| format!("{number:.3e}").parse().unwrap_or(number);

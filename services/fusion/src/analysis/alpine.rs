@@ -1,6 +1,5 @@
 //! What becomes of DyAM when one modality's attention is multiplied (Vanguri 2022, figure 6c).
 
-use immunofuse_domain::Outcome;
 use immunofuse_stats::classification::quantile_groups;
 use immunofuse_stats::{Estimate, KaplanMeier, Outcomes, pick};
 use serde::Serialize;
@@ -45,11 +44,11 @@ fn progression_ratio(risks: &[f64], outcomes: &Outcomes) -> Option<f64> {
 impl Reweighted {
     /// `typical` is the same for every multiplier, so that the curves show reweighting and not a change of split.
     pub fn of(multiplier: f64, scored: &Scored, typical: usize, patients: &Patients) -> Option<Self> {
-        let pfs = patients.samples.get(&Outcome::Pfs).map(|sample| scored.against(sample));
+        let pfs = patients.pfs_of(scored);
         Some(Self {
             multiplier,
             auc: scored.ranking()?.estimate(),
-            hazard_ratio: pfs.as_ref().and_then(|pfs| effects::ratio_per_sd(&pfs.repeats[typical], &pfs.sample)),
+            hazard_ratio: pfs.as_ref().and_then(|pfs| effects::ratio_per_sd(pfs, typical)),
             progression_ratio: pfs.and_then(|pfs| progression_ratio(&pfs.repeats[typical], &pfs.sample.outcomes)),
         })
     }

@@ -74,8 +74,7 @@ impl BaselineTable {
         };
         let mut rows: Vec<Characteristic> =
             facts.iter().map(|fact| describe(fact, &sample.cases, &is_second)).collect();
-        let adjusted = benjamini_hochberg(&Vec::from_iter(rows.iter().map(|row| row.p)));
-        rows.iter_mut().zip(adjusted).for_each(|(row, q)| row.q = q);
+        benjamini_hochberg(rows.iter_mut().map(|row| (row.p, &mut row.q)));
         let size = |group: usize| is_second.iter().filter(|second| usize::from(**second) == group).count();
         Self { groups: [0, 1].map(|group| (names[group], size(group))), rows }
     }

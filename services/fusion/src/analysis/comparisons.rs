@@ -79,7 +79,5 @@ pub fn with_comparators(patients: &Patients, scored: &Scored, typical: usize) ->
 }
 
 pub fn adjust<'a>(family: impl Iterator<Item = &'a mut Comparison>) {
-    let family: Vec<&mut Comparison> = family.collect();
-    let adjusted = benjamini_hochberg(&Vec::from_iter(family.iter().map(|comparison| comparison.p)));
-    family.into_iter().zip(adjusted).for_each(|(comparison, q)| comparison.q = q);
+    benjamini_hochberg(family.map(|comparison| (comparison.p, &mut comparison.q)));
 }

@@ -4,8 +4,9 @@ use immunofuse_stats::regression::Regression;
 use immunofuse_stats::{Estimate, Matrix, Outcomes, standardise};
 use serde::Serialize;
 
+use crate::training::Scored;
 use crate::training::facts::Fact;
-use crate::training::patients::{MIN_EVIDENCE, Sample};
+use crate::training::patients::MIN_EVIDENCE;
 
 #[derive(Debug, Serialize)]
 pub struct Effect {
@@ -62,6 +63,6 @@ pub fn effects(terms: Vec<Term>, outcomes: &Outcomes) -> Vec<Effect> {
 }
 
 /// Of a risk on its own.
-pub fn ratio_per_sd(risks: &[f64], sample: &Sample) -> Option<Estimate> {
-    effects(vec![per_sd("", risks)], &sample.outcomes).pop()?.ratio
+pub fn ratio_per_sd(scored: &Scored, repeat: usize) -> Option<Estimate> {
+    effects(vec![per_sd("", &scored.repeats[repeat])], &scored.sample.outcomes).pop()?.ratio
 }

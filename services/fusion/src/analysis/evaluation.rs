@@ -11,9 +11,10 @@ use super::{ModelName, Report};
 use crate::calibrator::MONTHS;
 use crate::inputs::Inputs;
 use crate::local::with_blocks;
+use crate::messages::{all_good, anonymous, summarise};
 use crate::plan::Plan;
 use crate::training::Scored;
-use crate::training::patients::{Patients, all_good, anonymous, summarise, with_outcome};
+use crate::training::patients::{Patients, with_outcome};
 use crate::{Bundle, Cohort, Model};
 
 /// With fewer patients of each outcome, or events, a site's own calibration would be worse than none.

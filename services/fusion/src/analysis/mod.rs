@@ -5,6 +5,7 @@ mod assessment;
 mod baseline_table;
 mod comparisons;
 mod components;
+mod correlations;
 mod cross_validation;
 mod document;
 mod effects;

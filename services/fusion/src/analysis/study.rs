@@ -2,14 +2,14 @@
 
 use immunofuse_domain::analysis::Method;
 use immunofuse_domain::{Outcome, Result, refuse};
-use immunofuse_stats::hypothesis::{benjamini_hochberg, spearman};
-use immunofuse_stats::{Estimate, mean, standard_deviation};
+use immunofuse_stats::Estimate;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::alpine::{self, Alpine, Reweighted};
 use super::comparisons::{self, Comparison};
 use super::components::{self, Components};
+use super::correlations::{self, Correlation};
 use super::cross_validation::CrossValidated;
 use super::probabilities::Decisions;
 use super::stability::{self, Stability};
@@ -42,15 +42,6 @@ pub struct Comparator {
     pub name: &'static str,
     pub patients: usize,
     pub ranking: Estimate,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Correlation {
-    pub between: [String; 2],
-    pub patients: usize,
-    pub spearman: f64,
-    pub p: f64,
-    pub q: Option<f64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -104,126 +95,119 @@ struct Extra {
     alpine: Vec<Vec<Risks>>,
 }
 
-fn correlations(scores: &[(String, Scored)]) -> Vec<Correlation> {
-    let pairs =
-        scores.iter().enumerate().flat_map(|(place, one)| scores[place + 1..].iter().map(move |other| (one, other)));
-    let correlate = |((name, one), (other_name, other)): (&(String, Scored), &(String, Scored))| {
-        let risks = |one: &Scored, other: &Scored| one.against(&other.sample).repeats.swap_remove(0);
-        let (first, second) = (risks(one, other), risks(other, one));
-        let (spearman, p) = spearman(&first, &second)?;
-        Some(Correlation { between: [name.clone(), other_name.clone()], patients: first.len(), spearman, p, q: None })
-    };
-    let mut all: Vec<Correlation> = pairs.filter_map(correlate).collect();
-    let adjusted = benjamini_hochberg(&Vec::from_iter(all.iter().map(|one| Some(one.p))));
-    all.iter_mut().zip(adjusted).for_each(|(one, q)| one.q = q);
-    all
+/// The cross-validation of every candidate.
+struct Trials<'a> {
+    experiment: &'a Experiment,
+    candidates: Vec<(Vec<String>, Candidate)>,
+    /// The parts whose attention was multiplied.
+    reweighted: Vec<usize>,
+    validated: CrossValidated<Extra>,
 }
 
-fn studied(
-    experiment: &Experiment,
-    validated: &CrossValidated<Extra>,
-    named: &(Vec<String>, Candidate),
-    scored: &Scored,
-) -> Option<Studied> {
-    let (patients, typical) = (&experiment.data.patients, scored.typical_repeat());
-    let validation = scored.validation(patients.outcome, None).ok()?;
-    let decisions =
-        validated.forecast(experiment, scored).and_then(|forecast| forecast.decisions(&scored.sample.outcomes));
-    let pfs = patients.samples.get(&Outcome::Pfs).map(|sample| scored.against(sample));
-    let comparisons = comparisons::with_comparators(patients, scored, typical).into_iter();
-    Some(Studied {
-        modalities: named.0.clone(),
-        method: named.1.learner.to_string(),
-        patients: scored.sample.cases.len(),
-        ranking: Estimate {
-            value: mean(&validation.per_repeat),
-            low: validation.interval_low,
-            high: validation.interval_high,
-        },
-        sd: standard_deviation(&validation.per_repeat),
-        decisions: decisions.map(|decisions| Decisions { decision_curve: Vec::new(), ..decisions }),
-        pfs_hazard_ratio: pfs.and_then(|pfs| effects::ratio_per_sd(&pfs.repeats[typical], &pfs.sample)),
-        stability: Stability::default(),
-        comparisons: comparisons.map(|comparison| Comparison { roc: None, ..comparison }).collect(),
-    })
+impl<'a> Trials<'a> {
+    fn run(experiment: &'a Experiment) -> Result<Self> {
+        let (Experiment { data, candidate: own, .. }, multipliers) = (experiment, alpine::multipliers());
+        let (candidates, dyam) =
+            (candidates(experiment), Candidate::new(data, Learner::usual(Method::Dyam), &data.groups()));
+        let has_attention = !data.patients.outcome.is_timed() && dyam.parts.len() > 1;
+        let reweighted = if has_attention { dyam.parts.clone() } else { Vec::new() };
+        let validated = CrossValidated::run(experiment, "study", |fold: &Fold, fit: &Fit| {
+            let mut extra = Extra { candidates: Vec::new(), alpine: Vec::new() };
+            for (_, candidate) in &candidates {
+                let other = (candidate != own).then(|| fold.fit(candidate)).transpose()?;
+                let fit = other.as_ref().unwrap_or(fit);
+                extra.candidates.push(fit.risks());
+                if *candidate == dyam {
+                    extra.alpine = reweighted.iter().map(|&part| fit.reweighted(part, &multipliers)).collect();
+                }
+            }
+            Ok(extra)
+        })?;
+        Ok(Self { experiment, candidates, reweighted, validated })
+    }
+
+    fn scored(&self, candidate: usize) -> Scored {
+        self.validated.gather(self.experiment, |extra| &extra.candidates[candidate])
+    }
+
+    /// `None` if the patients who have its modalities cannot be ranked.
+    fn studied(&self, candidate: usize) -> Option<Studied> {
+        let ((modalities, Candidate { learner, .. }), scored) = (&self.candidates[candidate], self.scored(candidate));
+        let (patients, typical) = (&self.experiment.data.patients, scored.typical_repeat());
+        let decisions =
+            self.validated.forecast(self.experiment, &scored).and_then(|it| it.decisions(&scored.sample.outcomes));
+        let comparisons = comparisons::with_comparators(patients, &scored, typical).into_iter();
+        Some(Studied {
+            modalities: modalities.clone(),
+            method: learner.to_string(),
+            patients: scored.sample.cases.len(),
+            ranking: scored.ranking()?.estimate(),
+            sd: scored.validation(patients.outcome, None).ok()?.sd,
+            decisions: decisions.map(|decisions| Decisions { decision_curve: Vec::new(), ..decisions }),
+            pfs_hazard_ratio: patients.pfs_of(&scored).and_then(|pfs| effects::ratio_per_sd(&pfs, typical)),
+            stability: Stability::default(),
+            comparisons: comparisons.map(|comparison| Comparison { roc: None, ..comparison }).collect(),
+        })
+    }
+
+    /// With the stability of the experiment's own candidate.
+    fn models(&self) -> Result<(Vec<Studied>, Stability)> {
+        let one = |place: usize| Some((&self.candidates[place].1, self.studied(place)?));
+        let (kept, mut models): (Vec<&Candidate>, Vec<Studied>) =
+            (0..self.candidates.len()).into_par_iter().filter_map(one).unzip();
+        let results: Vec<_> = kept.iter().copied().zip(models.iter().map(|model| model.ranking.value)).collect();
+        let stabilities = stability::of(self.experiment, &results)?;
+        models.iter_mut().zip(&stabilities).for_each(|(model, stability)| model.stability = *stability);
+        comparisons::adjust(models.iter_mut().flat_map(|model| &mut model.comparisons));
+        let own = kept.iter().position(|candidate| **candidate == self.experiment.candidate);
+        Ok((models, own.map(|place| stabilities[place]).unwrap_or_default()))
+    }
+
+    /// Each modality alone, by the first method that it was tried with.
+    fn singles(&self) -> impl Iterator<Item = (String, Scored)> {
+        self.experiment.data.groups().into_iter().filter_map(|group| {
+            Some((group.to_owned(), self.scored(self.candidates.iter().position(|(names, _)| *names == [group])?)))
+        })
+    }
+
+    fn alpine(&self) -> Vec<Alpine> {
+        let (data, typical) = (&self.experiment.data, self.validated.scored.typical_repeat());
+        let of_part = |(place, &part): (usize, &usize)| {
+            let point = |(step, multiplier): (usize, f64)| {
+                let scored = self.validated.gather(self.experiment, |extra| &extra.alpine[place][step]);
+                Reweighted::of(multiplier, &scored, typical, &data.patients)
+            };
+            let points = alpine::multipliers().into_iter().enumerate().filter_map(point).collect();
+            Alpine { modality: data.parts[part].name.clone(), points }
+        };
+        self.reweighted.iter().enumerate().map(of_part).collect()
+    }
 }
 
 pub fn report(experiment: &Experiment) -> Result<Report> {
-    let Experiment { data, candidate: own, .. } = experiment;
+    let data = &experiment.data;
     if data.groups().len() > MAX_MODALITIES {
         refuse!("a study tries every combination, and so takes at most {MAX_MODALITIES} modalities");
     }
-    let (candidates, multipliers) = (candidates(experiment), alpine::multipliers());
-    let dyam = Candidate::new(data, Learner::usual(Method::Dyam), &data.groups());
-    let reweighted = if data.patients.outcome.is_timed() || dyam.parts.len() < 2 { &[] } else { &dyam.parts[..] };
-    let mut validated = CrossValidated::run(experiment, "study", |fold: &Fold, fit: &Fit| {
-        let mut extra = Extra { candidates: Vec::new(), alpine: Vec::new() };
-        for (_, candidate) in &candidates {
-            let other = (candidate != own).then(|| fold.fit(candidate)).transpose()?;
-            let fit = other.as_ref().unwrap_or(fit);
-            extra.candidates.push(fit.risks());
-            if *candidate == dyam {
-                extra.alpine = reweighted.iter().map(|&part| fit.reweighted(part, &multipliers)).collect();
-            }
-        }
-        Ok(extra)
-    })?;
-    validated.assess(experiment);
-    if data.patients.samples.keys().all(|outcome| !outcome.is_timed()) {
-        validated.report.notes.push(format!("there are no survival curves; those need {}", Outcome::Pfs.columns()));
-    }
-
-    let scored = |place: usize| validated.gather(experiment, |extra| &extra.candidates[place]);
-    let one = |place: usize| {
-        Some((&candidates[place].1, studied(experiment, &validated, &candidates[place], &scored(place))?))
-    };
-    let (kept, mut models): (Vec<&Candidate>, Vec<Studied>) =
-        (0..candidates.len()).into_par_iter().filter_map(one).unzip();
-    let results: Vec<_> = kept.iter().copied().zip(models.iter().map(|model| model.ranking.value)).collect();
-    models
-        .iter_mut()
-        .zip(stability::of(experiment, &results)?)
-        .for_each(|(model, stability)| model.stability = stability);
-    comparisons::adjust(models.iter_mut().flat_map(|model| &mut model.comparisons));
-    let stability =
-        kept.iter().zip(&models).find(|(candidate, _)| **candidate == own).map(|(_, model)| model.stability);
-
-    let mut singles: Vec<(String, Scored)> = Vec::new();
-    for (place, (names, _)) in candidates.iter().enumerate() {
-        if names.len() == 1 && data.groups().contains(&&*names[0]) && singles.iter().all(|(name, _)| *name != names[0])
-        {
-            let scored = scored(place);
-            let repeats = vec![scored.repeats[scored.typical_repeat()].clone()];
-            singles.push((names[0].clone(), Scored { repeats, ..scored }));
-        }
-    }
-    let comparators: Vec<(&'static str, Scored)> = comparisons::comparators(&data.patients).collect();
-    singles.extend(comparators.iter().map(|(name, scored)| ((*name).to_owned(), scored.clone())));
-    let unfitted = |(name, scored): &(&'static str, Scored)| {
+    let mut trials = Trials::run(experiment)?;
+    trials.validated.assess(experiment);
+    let (models, stability) = trials.models()?;
+    let comparators = || comparisons::comparators(&data.patients);
+    let unfitted = |(name, scored): (&'static str, Scored)| {
         Some(Comparator { name, patients: scored.sample.cases.len(), ranking: scored.ranking()?.estimate() })
     };
-
-    let typical = validated.scored.typical_repeat();
-    let alpine = reweighted.iter().enumerate().map(|(place, &part)| {
-        let point = |(step, &multiplier): (usize, &f64)| {
-            let scored = validated.gather(experiment, |extra| &extra.alpine[place][step]);
-            Reweighted::of(multiplier, &scored, typical, &data.patients)
-        };
-        Alpine {
-            modality: data.parts[part].name.clone(),
-            points: multipliers.iter().enumerate().filter_map(point).collect(),
-        }
-    });
+    let risks: Vec<_> = trials.singles().chain(comparators().map(|(name, scored)| (name.to_owned(), scored))).collect();
+    let radiomics = data.whole_parts().filter(|part| selection::applies_to(part));
     let study = Study {
-        comparators: comparators.iter().filter_map(unfitted).collect(),
+        comparators: comparators().filter_map(unfitted).collect(),
         models,
-        correlations: correlations(&singles),
-        components: data
-            .whole_parts()
-            .filter(|part| selection::applies_to(part))
-            .filter_map(|part| components::of(data, part))
-            .collect(),
-        alpine: alpine.collect(),
+        correlations: correlations::between(&risks),
+        components: radiomics.filter_map(|part| components::of(data, part)).collect(),
+        alpine: trials.alpine(),
     };
-    Ok(Report { study: Some(study), stability: stability.unwrap_or_default(), ..validated.report })
+    let mut report = Report { study: Some(study), stability, ..trials.validated.report };
+    if data.patients.samples.keys().all(|outcome| !outcome.is_timed()) {
+        report.notes.push(format!("there are no survival curves; those need {}", Outcome::Pfs.columns()));
+    }
+    Ok(report)
 }

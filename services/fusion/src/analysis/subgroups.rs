@@ -70,7 +70,6 @@ pub fn by_each(facts: &[Fact], scored: &Scored, typical: usize) -> Vec<Subgroups
         Subgroups { column: fact.name.clone(), groups, interaction_p, interaction_q: None }
     };
     let mut all: Vec<Subgroups> = facts.iter().map(by).collect();
-    let adjusted = benjamini_hochberg(&Vec::from_iter(all.iter().map(|one| one.interaction_p)));
-    all.iter_mut().zip(adjusted).for_each(|(one, q)| one.interaction_q = q);
+    benjamini_hochberg(all.iter_mut().map(|one| (one.interaction_p, &mut one.interaction_q)));
     all
 }

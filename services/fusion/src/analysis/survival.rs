@@ -61,7 +61,7 @@ impl Survival {
             c_index,
             quartiles,
             log_rank: log_rank(followed, &group_of),
-            hazard_ratio_per_sd: effects::ratio_per_sd(risks, sample),
+            hazard_ratio_per_sd: effects::ratio_per_sd(scored, typical),
             adjusted: if is_enough { effects::effects(terms, &complete.sample.outcomes) } else { Vec::new() },
             adjusted_patients: complete.sample.cases.len(),
         })

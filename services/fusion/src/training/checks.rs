@@ -8,7 +8,7 @@ use super::fit::Fit;
 use super::part::Part;
 use super::patients::{MIN_EVIDENCE, Patients, Sample};
 use crate::column::{Column, Source};
-use crate::trained::listed;
+use crate::messages::listed;
 
 /// With fewer, one of several features could match an outcome by chance.
 const MIN_TO_JUDGE: usize = 16;

@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::modalities::{self, ModalitySpec};
 use super::part::{Part, with_levels};
-use super::patients::{MIN_EVIDENCE, Patients, all_good, with_outcome};
+use super::patients::{MIN_EVIDENCE, Patients, with_outcome};
 use super::{Cohort, checks};
 use crate::bundle::sha256;
 use crate::column::Source;
 use crate::inputs::{DERIVED, Inputs};
 use crate::local::with_blocks;
+use crate::messages::{all_good, listed};
 use crate::plan::{Needs, Plan, plan};
-use crate::trained::listed;
 
 /// As in Vanguri 2022.
 const PERTURBATIONS: u32 = 10;

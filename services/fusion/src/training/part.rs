@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use immunofuse_domain::{Result, Site, Value, refuse};
 use immunofuse_stats::{Matrix, order};
 
-use super::patients::{MIN_EVIDENCE, all_good};
+use super::patients::MIN_EVIDENCE;
 use crate::column::{Column, Reading, Source, level_of};
 use crate::inputs::Inputs;
 use crate::lesions::Contour;
+use crate::messages::{all_good, listed};
 use crate::scaling::{Feature, Instances, Modality};
-use crate::trained::listed;
 
 const MAX_LEVELS: usize = 20;
 /// Sums of squares of such values are still finite.

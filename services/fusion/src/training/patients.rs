@@ -4,37 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use immunofuse_domain::analysis::Breakdown;
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Error, Observed, Outcome, Result, Warning, refuse};
+use immunofuse_domain::{Observed, Outcome, Result, refuse};
 use immunofuse_stats::{Followed, Outcomes, pick, quartiles, stratified_group_folds};
 
 use super::duplicates;
 use super::facts::Facts;
+use super::scored::Scored;
 use crate::bundle::sha256;
 use crate::inputs::Inputs;
+use crate::messages::{all_good, summarise};
 use crate::population::Population;
 
-const ERRORS_SHOWN: usize = 3;
 /// The fewest patients with each outcome, or events, from which anything is trained or calibrated.
 pub const MIN_EVIDENCE: usize = 5;
 /// Twenty years.
 const LONGEST_LIKELY_MONTHS: f64 = 240.0;
-
-/// Unlike scoring, an analysis refuses a cohort with a bad row: leaving patients out unseen would bias it.
-pub fn all_good<T>(by_line: impl Iterator<Item = (u32, Result<T>)>) -> Result<Vec<T>> {
-    let (mut good, mut errors) = (Vec::new(), Vec::new());
-    for (line, result) in by_line {
-        result.map_or_else(|error| errors.push((line, error)), |value| good.push(value));
-    }
-    errors.sort_by_key(|(line, _)| *line);
-    let first: Vec<_> = errors.iter().take(ERRORS_SHOWN).map(|(line, error)| format!("line {line}: {error}")).collect();
-    match errors.first() {
-        None => Ok(good),
-        Some((_, Error { kind, .. })) => Err(Error::new(
-            *kind,
-            format!("{} row(s) of the cohort cannot be used. {}", errors.len(), first.join(". ")),
-        )),
-    }
-}
 
 /// Those for whom an outcome is recorded, in an order that the table's does not affect.
 pub fn with_outcome<'a>(members: &'a [Member], outcome: Outcome, notes: &mut Vec<String>) -> Result<Vec<&'a Member>> {
@@ -127,27 +111,6 @@ fn sample(members: &[&Member], outcome: Outcome) -> Result<Sample> {
     Ok(Sample { cases: (0..members.len()).filter(|&case| observed[case].is_some()).collect(), outcomes })
 }
 
-/// A message about a case without what names it, since a report is passed around.
-pub fn anonymous(message: &str, member: &Member) -> String {
-    let case = member.case.iter();
-    let files = case.clone().flat_map(|case| &case.files);
-    let of_files =
-        files.flat_map(|file| [Some(&file.name), file.facts.tumour_sample.as_ref(), file.facts.patient.as_ref()]);
-    let ids = case.filter_map(|case| case.clinical.text("sample_id")).chain([&*member.case_id, &member.patient_id]);
-    // A shorter id could be any number in the message.
-    let names = of_files.flatten().map(String::as_str).chain(ids).filter(|name| name.len() > 3);
-    names.fold(message.to_owned(), |message, name| message.replace(name, "..."))
-}
-
-/// A note for each kind of warning, with its first as the example.
-pub fn summarise<'a>(warnings: impl Iterator<Item = (&'a Member, &'a Warning)>) -> impl Iterator<Item = String> {
-    let mut by_code = BTreeMap::new();
-    for (member, warning) in warnings {
-        by_code.entry(&warning.code).or_insert_with(|| (0, anonymous(&warning.message, member))).0 += 1;
-    }
-    by_code.into_values().map(|(count, example)| format!("{count} warning(s) such as: {example}"))
-}
-
 impl Patients {
     /// Every member has the outcome.
     pub fn new(
@@ -192,6 +155,11 @@ impl Patients {
     /// Everyone, with the outcome.
     pub fn sample(&self) -> &Sample {
         &self.samples[&self.outcome]
+    }
+
+    /// The same risks against PFS, if the cohort records it.
+    pub fn pfs_of(&self, scored: &Scored) -> Option<Scored> {
+        self.samples.get(&Outcome::Pfs).map(|sample| scored.against(sample))
     }
 
     pub fn count(&self, sample: &Sample) -> usize {

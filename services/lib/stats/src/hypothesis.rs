@@ -91,14 +91,12 @@ pub fn spearman(one: &[f64], other: &[f64]) -> Option<(f64, f64)> {
     (varies && one.len() > 2).then(|| (correlation, correlation_p(correlation, one.len())))
 }
 
-/// Each p-value adjusted for the false discovery rate among those that exist.
-pub fn benjamini_hochberg(p_values: &[Option<f64>]) -> Vec<Option<f64>> {
-    let mut known: Vec<f64> = p_values.iter().flatten().copied().collect();
-    let (count, mut least) = (known.len() as f64, 1.0_f64);
-    for (rank, place) in order(&known).into_iter().enumerate().rev() {
-        least = least.min(known[place] * count / (rank + 1) as f64);
-        known[place] = least;
+/// Sets the second of each pair to the first, adjusted for the false discovery rate among those that exist.
+pub fn benjamini_hochberg<'a>(family: impl Iterator<Item = (Option<f64>, &'a mut Option<f64>)>) {
+    let (p_values, mut adjusted): (Vec<f64>, Vec<_>) = family.filter_map(|(p, q)| Some((p?, q))).unzip();
+    let mut least = 1.0_f64;
+    for (rank, place) in order(&p_values).into_iter().enumerate().rev() {
+        least = least.min(p_values[place] * p_values.len() as f64 / (rank + 1) as f64);
+        *adjusted[place] = Some(least);
     }
-    let mut adjusted = known.into_iter();
-    p_values.iter().map(|p| p.and_then(|_| adjusted.next())).collect()
 }

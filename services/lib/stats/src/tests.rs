@@ -129,7 +129,9 @@ fn tests_match_scipy_and_lifelines() {
     check("fisher", &tables.each_ref().map(|table| table.fisher().unwrap()), 1e-10);
     check("spearman", &<[f64; 2]>::from(spearman(&stored("time"), features().column(0)).unwrap()), 1e-10);
     let p_values: Vec<_> = stored("chance")[..8].iter().flat_map(|chance| [None, Some(chance / 4.0)]).collect();
-    check("benjamini_hochberg", &Vec::from_iter(benjamini_hochberg(&p_values).into_iter().flatten()), 1e-12);
+    let mut adjusted = vec![None; p_values.len()];
+    benjamini_hochberg(p_values.into_iter().zip(&mut adjusted));
+    check("benjamini_hochberg", &Vec::from_iter(adjusted.into_iter().flatten()), 1e-12);
 
     let curve = KaplanMeier::fit(&followed());
     let Estimate { value, low, high } = curve.at(12.0).unwrap().survival;
