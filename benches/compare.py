@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +45,18 @@ def over_http(scratch: Path) -> None:
     assert server.stdout
     address = server.stdout.readline().split("http://")[1].split(",")[0]
 
+    def post_on(connection: http.client.HTTPConnection, path: str, body: bytes) -> Any:
+        connection.request("POST", f"/v1/{path}", body, {"Authorization": f"Bearer {KEY}", "Prefer": "wait=60"})
+        return json.load(connection.getresponse())
+
+    def analyse(task: str) -> float:
+        start, post = time.perf_counter(), partial(post_on, http.client.HTTPConnection(address))
+        cohort = post("cohorts", (DATA / "cohorts/msk_mind/patients.csv").read_bytes())["id"]
+        assert post(f"cohorts/{cohort}/jobs", json.dumps({"task": task}).encode())["status"] == "succeeded"
+        return time.perf_counter() - start
+
     def score(files: dict[str, Path]) -> float:
-        start, connection = time.perf_counter(), http.client.HTTPConnection(address)
-
-        def post(path: str, body: bytes) -> Any:
-            connection.request("POST", f"/v1/{path}", body, {"Authorization": f"Bearer {KEY}", "Prefer": "wait=60"})
-            return json.load(connection.getresponse())
-
+        start, post = time.perf_counter(), partial(post_on, http.client.HTTPConnection(address))
         case = post("cases", b'{"cancer_type": "NSCLC", "clinical": {"pdl1_tps": 60, "tmb": 9.7}}')["id"]
         for kind, path in files.items():
             assert post(f"cases/{case}/files?kind={kind}", path.read_bytes())["summary"]
@@ -65,6 +71,8 @@ def over_http(scratch: Path) -> None:
         print(f"With 8 clients: {count / (time.perf_counter() - start):.0f} a second")
         scan = dict(zip(("ct", "ct_mask"), ct.full_size_chest(scratch), strict=True))
         print(f"The same with the 512 x 512 x 300 CT and its mask uploaded and checked: {score(scan):.2f} s")
+        for task in ("cross-validate", "study"):
+            print(f"Upload MSK-MIND and wait for a {task} job: {analyse(task):.2f} s")
     finally:
         server.terminate()
         server.wait()
