@@ -1,5 +1,6 @@
 //! Gathers a case's features, and predicts, trains and validates. It reaches the feature services only through the
-//! `Extractor` contract, in process for the command line and over gRPC for the server, and reads no clinical file.
+//! `Extractor` contract, in process for the command line and over gRPC for the server, and parses no file but a
+//! cohort's tables.
 //!
 //! A prediction is three steps: [`Model::plan`] chooses the baseline files, the caller runs the plan's extractions, and
 //! [`Model::predict`] scores. The command line and the server differ only in the second.

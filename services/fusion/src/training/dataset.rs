@@ -32,12 +32,37 @@ pub struct Dataset {
     pub cancel: CancellationToken,
 }
 
+type Recipes = BTreeMap<Service, Recipe>;
+
+fn stated_recipes(cohort: &Cohort, design: &Design, specs: &[ModalitySpec]) -> Result<Recipes> {
+    let ct = modalities::ct_recipe(specs, design.ct_recipe.as_deref().map(cohort.ct_recipe).transpose()?)?;
+    let ihc = design.stains.as_ref().map(|stains| Service::Pathology.default_recipe().with("stains", stains));
+    let stated = [(Service::Radiology, ct), (Service::Pathology, ihc)];
+    Ok(stated.into_iter().filter_map(|(service, recipe)| Some((service, recipe?))).collect())
+}
+
+/// Contours are perturbed only where selection can use them.
+fn needs_of_training(design: &Design, specs: &[ModalitySpec], stated: &Recipes) -> Needs {
+    let mut needs = Needs::of(specs.iter().flat_map(ModalitySpec::services)).with(stated);
+    let is_selected = design.select != Some(Selection::None) && specs.iter().any(ModalitySpec::may_be_selected);
+    if let (true, count @ 1..) = (is_selected, design.perturbations.unwrap_or(PERTURBATIONS)) {
+        needs.recipes.entry(Service::Radiology).and_modify(|ct| *ct = ct.clone().with("perturbations", count));
+    }
+    needs
+}
+
+/// `known` are the recipes that were stated or used.
+fn needs_of_model(parts: &[Part], known: &Recipes) -> Needs {
+    let services = parts.iter().flat_map(|part| &part.columns).filter_map(|column| service_of(&column.name));
+    // Ready radiomics may have been made by any recipe, and another gives different values under the same names.
+    let mut needs =
+        Needs::of(services.filter(|service| *service != Service::Radiology || known.contains_key(service))).with(known);
+    needs.recipes.entry(Service::Radiology).and_modify(|ct| ct.settings.retain(|name, _| name != "perturbations"));
+    needs
+}
+
 /// Each member's inputs, and the recipes that the services used.
-fn extract<'a>(
-    cohort: &Cohort,
-    members: &[&'a Member],
-    needs: &Needs,
-) -> Result<(Vec<Inputs<'a>>, BTreeMap<Service, Recipe>)> {
+fn extract<'a>(cohort: &Cohort, members: &[&'a Member], needs: &Needs) -> Result<(Vec<Inputs<'a>>, Recipes)> {
     let used = Mutex::new(BTreeMap::new());
     let assemble = |case, plan: &Plan, blocks: &[&Block]| {
         let recipes = plan.extractions.iter().zip(blocks).map(|(asked, block)| (asked.service, block.recipe.clone()));
@@ -113,32 +138,11 @@ impl Dataset {
         let members = with_outcome(cohort.members, outcome, &mut notes)?;
         let lines: Vec<u32> = members.iter().map(|member| member.line).collect();
 
-        let ct_recipe = modalities::ct_recipe(&specs, design.ct_recipe.as_deref().map(cohort.ct_recipe).transpose()?)?;
-        let ihc_recipe =
-            design.stains.as_ref().map(|stains| Service::Pathology.default_recipe().with("stains", stains));
-        let stated = [(Service::Radiology, ct_recipe), (Service::Pathology, ihc_recipe)];
-        let mut recipes =
-            BTreeMap::from_iter(stated.into_iter().filter_map(|(service, recipe)| Some((service, recipe?))));
-        let mut asked = Needs::of(specs.iter().flat_map(ModalitySpec::services)).with(&recipes);
-        let perturbations = design.perturbations.unwrap_or(PERTURBATIONS);
-        if perturbations > 0
-            && design.select != Some(Selection::None)
-            && specs.iter().any(ModalitySpec::may_be_selected)
-        {
-            asked
-                .recipes
-                .entry(Service::Radiology)
-                .and_modify(|ct| *ct = ct.clone().with("perturbations", perturbations));
-        }
-        let (cases, used) = extract(cohort, &members, &asked)?;
+        let mut recipes = stated_recipes(cohort, design, &specs)?;
+        let (cases, used) = extract(cohort, &members, &needs_of_training(design, &specs, &recipes))?;
         let mut parts = read_parts(&specs, &cases, &lines, &mut notes)?;
-
         recipes.extend(used);
-        let mut needs = Needs::of(parts.iter().flat_map(|part| &part.columns).filter_map(|one| service_of(&one.name)))
-            .with(&recipes);
-        needs.recipes.entry(Service::Radiology).and_modify(|ct| ct.settings.retain(|name, _| name != "perturbations"));
-        // Ready radiomics may have been made by any recipe, and another gives different values under the same names.
-        needs.recipes.retain(|service, _| *service != Service::Radiology || recipes.contains_key(service));
+        let needs = needs_of_model(&parts, &recipes);
 
         let kept: Vec<usize> = (0..cases.len()).filter(|&case| parts.iter().any(|part| part.has(case))).collect();
         if let lacking @ 1.. = cases.len() - kept.len() {

@@ -46,7 +46,10 @@ pub fn with_levels(column: Column, cases: &[Inputs], notes: &mut Vec<String>) ->
         return Ok(vec![column]);
     }
     if known.len() > MAX_LEVELS {
-        refuse!("{} is text with {} different values; a category may have {MAX_LEVELS}", column.name, known.len());
+        let (name, count, example) = (&column.name, known.len(), &known[0]);
+        refuse!(
+            "{name} is {count} different texts such as '{example}', and not numbers; a category may have {MAX_LEVELS}"
+        );
     }
     if let rare @ [_, ..] = &Vec::from_iter(known.iter().filter(|level| counts[*level] < MIN_EVIDENCE))[..] {
         notes.push(format!(

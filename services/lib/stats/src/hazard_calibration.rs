@@ -52,8 +52,9 @@ impl HazardCalibration {
         Self { slope, centre, baseline: baseline.collect() }
     }
 
+    /// Bounded, so that the ratio itself is always finite.
     pub fn log_hazard_ratio(&self, risk: f64) -> f64 {
-        self.slope.value * (risk - self.centre)
+        (self.slope.value * (risk - self.centre)).clamp(-100.0, 100.0)
     }
 
     /// Times and the share still without the event, with log-log intervals (Tsiatis 1981).
