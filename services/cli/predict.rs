@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 use clap::Args;
-use immunofuse_domain::{DEFAULT_MODEL, Prediction};
+use immunofuse_domain::{DEFAULT_MODEL, Outcome, Prediction};
 use immunofuse_fusion::{Model, local};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ impl Scored<'_> {
     const LAST_COLUMNS: [&'static str; 7] =
         ["outcome", "model", "model_version", "evidence", "unused", "warnings", "error"];
 
-    fn cells(&self, curves: &[String], width: usize) -> Vec<Value> {
+    fn cells(&self, curves: &[Outcome], width: usize) -> Vec<Value> {
         let mut cells = vec![json!(self.case_id)];
         if let Some(prediction) = self.prediction {
             let interval = prediction.probability_interval;
@@ -46,7 +46,7 @@ impl Scored<'_> {
             );
             cells.push(json!(prediction.group));
             for outcome in curves {
-                let curve = prediction.survival.iter().find(|curve| curve.outcome == *outcome);
+                let curve = prediction.curve(*outcome);
                 cells.push(curve.and_then(|curve| curve.median_months).into());
                 cells.extend(LANDMARK_MONTHS.map(|months| Value::from(curve.and_then(|curve| curve.at(months)))));
             }
@@ -76,8 +76,7 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
     let (model, (members, notes)) = (Model::open(&arguments.model)?, arguments.input.read()?);
     notes.iter().for_each(|note| eprintln!("note: {note}"));
     let results = local::predict(&model, &members, &crate::extract);
-    let curves: Vec<String> =
-        model.outcomes().iter().filter(|outcome| outcome.is_timed()).map(ToString::to_string).collect();
+    let curves: Vec<Outcome> = model.outcomes().into_iter().filter(|outcome| outcome.is_timed()).collect();
     let rows = members.iter().zip(&results).map(|(member, result)| Scored {
         case_id: &member.case_id,
         prediction: result.as_ref().ok(),

@@ -36,13 +36,17 @@ pub enum Calibrator {
     Survival(HazardCalibration),
 }
 
+/// Risks and failures turned around, so that benefit is the positive class.
+pub fn towards_benefit(risks: &[f64], failed: &[bool]) -> (Vec<f64>, Vec<bool>) {
+    risks.iter().zip(failed).map(|(risk, failed)| (-risk, !failed)).unzip()
+}
+
 impl Calibrator {
     /// Each patient appears `repeats` times and counts once.
     pub fn fit(risks: &[f64], outcomes: &Outcomes, repeats: usize) -> Self {
         match outcomes {
             Outcomes::Binary(failed) => {
-                let (hopes, benefited): (Vec<_>, Vec<_>) =
-                    risks.iter().zip(failed).map(|(risk, no)| (-risk, !no)).unzip();
+                let (hopes, benefited) = towards_benefit(risks, failed);
                 Self::Response(Calibration::fit(&hopes, &benefited, repeats))
             }
             Outcomes::Timed(followed) => Self::Survival(HazardCalibration::fit(risks, followed, repeats, &MONTHS)),

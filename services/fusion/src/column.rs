@@ -52,6 +52,9 @@ impl fmt::Display for Column {
     }
 }
 
+/// Of a category.
+pub const MAX_LEVELS: usize = 20;
+
 /// One spelling of a category's level. Signs are kept, since `+` and `-` may be all that two levels differ in.
 pub fn level_of(value: &Value) -> String {
     match value {

@@ -1,4 +1,4 @@
-//! Many names, errors or warnings as one message.
+//! Numbers, and many names, errors or warnings, as a message gives them.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,10 @@ use immunofuse_domain::{Error, Result, Warning};
 
 const ERRORS_SHOWN: usize = 3;
 const NAMES_SHOWN: usize = 12;
+
+pub fn significant(value: f64, figures: usize) -> f64 {
+    format!("{value:.*e}", figures - 1).parse().unwrap_or(value)
+}
 
 /// A radiomics model can have hundreds of inputs.
 pub fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {

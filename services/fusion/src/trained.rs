@@ -10,12 +10,12 @@ use crate::calibrator::Calibrator;
 use crate::column::{Reading, Source};
 use crate::inputs::Inputs;
 use crate::lesions::Contour;
-use crate::messages::listed;
+use crate::messages::{listed, significant};
 use crate::predictor::{Predictor, score_meaning};
 use crate::scaling::{Feature, Instances, Modality, Scaled};
 
 fn out_of_range(feature: &Feature, values: &[f64]) -> Option<String> {
-    let short = |number: f64| format!("{number:.3e}").parse().unwrap_or(number);
+    let short = |number: f64| significant(number, 4);
     let value = values.iter().find(|value| **value < feature.min || **value > feature.max)?;
     Some(format!("{} {} ({} to {})", feature.column.name, short(*value), short(feature.min), short(feature.max)))
 }

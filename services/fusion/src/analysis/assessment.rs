@@ -9,6 +9,7 @@ use super::comparisons::{self, Comparison};
 use super::probabilities::{Calibration, Decisions, Forecast};
 use super::subgroups::{self, Subgroups};
 use super::survival::Survival;
+use crate::calibrator::towards_benefit;
 use crate::training::Scored;
 use crate::training::patients::Patients;
 
@@ -30,14 +31,13 @@ pub struct Assessment {
 /// With benefit as the positive class.
 pub fn roc(risks: &[f64], outcomes: &Outcomes) -> Option<Vec<[f64; 2]>> {
     let Outcomes::Binary(failed) = outcomes else { return None };
-    let (hopes, benefited): (Vec<f64>, Vec<bool>) =
-        risks.iter().zip(failed).map(|(risk, failed)| (-risk, !failed)).unzip();
+    let (hopes, benefited) = towards_benefit(risks, failed);
     roc_curve(&hopes, &benefited)
 }
 
 impl Assessment {
-    pub fn of(patients: &Patients, scored: &Scored, forecast: Option<Forecast>) -> Self {
-        let (typical, facts, outcomes) = (scored.typical_repeat(), &patients.facts, &scored.sample.outcomes);
+    pub fn of(patients: &Patients, scored: &Scored, typical: usize, forecast: Option<Forecast>) -> Self {
+        let (facts, outcomes) = (&patients.facts, &scored.sample.outcomes);
         let risks = &scored.repeats[typical];
         let mut comparisons = comparisons::with_comparators(patients, scored, typical);
         comparisons::adjust(comparisons.iter_mut());

@@ -41,19 +41,20 @@ pub fn comparators(patients: &Patients) -> impl Iterator<Item = (&'static str, S
 fn reclassification(new: &[f64], old: &[f64], outcomes: &Outcomes) -> Option<Estimate> {
     let (new_mean, old_mean) = (mean(new), mean(old));
     let moved = |at: usize| 1 + usize::from(new[at] > new_mean) - usize::from(old[at] > old_mean);
-    net_reclassification([0, 1, 2].map(|direction| {
-        let places: Vec<usize> = (0..new.len()).filter(|&at| moved(at) == direction).collect();
-        let share = match outcomes {
-            Outcomes::Binary(failed) => {
-                places.iter().filter(|&&at| failed[at]).count() as f64 / places.len().max(1) as f64
-            }
-            Outcomes::Timed(followed) => {
-                let (curve, months) = (KaplanMeier::fit(&pick(followed, &places)), probabilities::horizon(followed));
-                curve.at(months).map_or(0.0, |step| 1.0 - step.survival.value)
-            }
-        };
-        (places.len(), share)
-    }))
+    let groups = [0, 1, 2].map(|direction| Vec::from_iter((0..new.len()).filter(|&at| moved(at) == direction)));
+    let shares = match outcomes {
+        Outcomes::Binary(failed) => groups
+            .each_ref()
+            .map(|places| places.iter().filter(|&&at| failed[at]).count() as f64 / places.len().max(1) as f64),
+        Outcomes::Timed(followed) => {
+            let months = probabilities::horizon(followed);
+            let failed = |places: &Vec<usize>| {
+                KaplanMeier::fit(&pick(followed, places)).at(months).map_or(0.0, |step| 1.0 - step.survival.value)
+            };
+            groups.each_ref().map(failed)
+        }
+    };
+    net_reclassification([0, 1, 2].map(|direction| (groups[direction].len(), shares[direction])))
 }
 
 pub fn with_comparators(patients: &Patients, scored: &Scored, typical: usize) -> Vec<Comparison> {

@@ -127,9 +127,13 @@ impl<T: Send> CrossValidated<T> {
         Scored::new(experiment.data.patients.sample(), merged.collect())
     }
 
-    pub fn forecast(&self, experiment: &Experiment, scored: &Scored) -> Option<probabilities::Forecast> {
-        let (typical, everyone) = (scored.typical_repeat(), experiment.data.patients.sample());
-        let places = everyone.places(|case| scored.sample.cases.binary_search(&case).is_ok());
+    pub fn forecast(
+        &self,
+        experiment: &Experiment,
+        scored: &Scored,
+        typical: usize,
+    ) -> Option<probabilities::Forecast> {
+        let places = experiment.data.patients.sample().places(|case| scored.sample.contains(case));
         probabilities::cross_fitted(
             &scored.sample,
             &scored.repeats[typical],
@@ -138,8 +142,9 @@ impl<T: Send> CrossValidated<T> {
     }
 
     pub fn assess(&mut self, experiment: &Experiment) {
-        let forecast = self.forecast(experiment, &self.scored);
-        self.report.assessment = Some(Assessment::of(&experiment.data.patients, &self.scored, forecast));
+        let typical = self.scored.typical_repeat();
+        let forecast = self.forecast(experiment, &self.scored, typical);
+        self.report.assessment = Some(Assessment::of(&experiment.data.patients, &self.scored, typical, forecast));
     }
 
     /// With the permutations and subsamples of this method alone.

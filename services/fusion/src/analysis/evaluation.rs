@@ -2,7 +2,7 @@
 
 use immunofuse_domain::analysis::Breakdown;
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Block, ErrorKind, Outcome, Prediction, Result, SurvivalCurve, refuse};
+use immunofuse_domain::{Block, ErrorKind, Outcome, Prediction, Result, refuse};
 use immunofuse_stats::{Outcomes, antolini_c, mean};
 
 use super::assessment::Assessment;
@@ -22,14 +22,10 @@ const MIN_TO_RECALIBRATE: usize = 20;
 /// The warnings of a prediction that say a cohort is unlike the model's own.
 const CAUTIONS: [&str; 5] = ["driver", "population", "assumed_cancer_type", "tmb_assay", "out_of_range"];
 
-fn curve(prediction: &Prediction, outcome: Outcome) -> Option<&SurvivalCurve> {
-    prediction.survival.iter().find(|curve| curve.outcome == outcome.to_string())
-}
-
 /// The calibrated log odds of no benefit, or log hazard ratio, from the model's head for an outcome.
 fn log_risk(prediction: &Prediction, head: Outcome) -> Option<f64> {
     match head.is_timed() {
-        true => curve(prediction, head).map(|curve| curve.hazard_ratio.ln()),
+        true => prediction.curve(head).map(|curve| curve.hazard_ratio.ln()),
         false => prediction.response_probability.map(|chance| ((1.0 - chance) / chance).ln().clamp(-700.0, 700.0)),
     }
 }
@@ -105,7 +101,7 @@ impl Predicted {
             }
         };
         let probability = |one: &Prediction| {
-            if outcome.is_timed() { curve(one, outcome)?.at(months) } else { one.response_probability }
+            if outcome.is_timed() { one.curve(outcome)?.at(months) } else { one.response_probability }
         };
         Some(Forecast { probabilities: predictions.map(probability).collect::<Option<_>>()?, months, threshold })
     }
@@ -114,7 +110,7 @@ impl Predicted {
     fn antolini_c(&self) -> Option<f64> {
         let Outcomes::Timed(followed) = &self.scored.sample.outcomes else { return None };
         let at = |months: f64| {
-            self.predictions.iter().map(|one| Some(-curve(one, self.patients.outcome)?.at(months)?)).collect()
+            self.predictions.iter().map(|one| Some(-one.curve(self.patients.outcome)?.at(months)?)).collect()
         };
         let (times, risks): (Vec<f64>, Vec<Vec<f64>>) =
             MONTHS.into_iter().filter_map(|months| Some(months).zip(at(months))).unzip();
@@ -129,7 +125,7 @@ impl Predicted {
         let forecast = self.forecast().filter(|_| model.outcomes().contains(&patients.outcome));
         report.model = Some(ModelName { name: model.card.name.clone(), version: model.card.version.clone() });
         report.antolini_c = self.antolini_c().or(report.validation.c_index);
-        report.assessment = Some(Assessment::of(patients, scored, forecast));
+        report.assessment = Some(Assessment::of(patients, scored, 0, forecast));
         if model.bundle().is_some_and(|bundle| bundle.manifest.outcomes_sha256.contains(&patients.outcomes_sha256())) {
             report.notes.push("the model was fitted to these very patients, so this is not an external test".into());
         }

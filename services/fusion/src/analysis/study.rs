@@ -15,7 +15,7 @@ use super::probabilities::Decisions;
 use super::stability::{self, Stability};
 use super::{Experiment, Report, effects};
 use crate::column::Source;
-use crate::training::{Candidate, Fit, Fold, Learner, Risks, Scored, selection};
+use crate::training::{Candidate, Fit, Fold, Learner, Risks, Scored, modalities, selection};
 
 /// 127 combinations.
 const MAX_MODALITIES: usize = 7;
@@ -74,11 +74,9 @@ fn candidates(Experiment { data, candidate, .. }: &Experiment) -> Vec<(Vec<Strin
             }
         }
     }
-    let mut subsets: Vec<usize> = (1..1 << groups.len()).collect();
-    subsets.sort_by_key(|subset| subset.count_ones());
-    for subset in subsets {
-        let members: Vec<&str> =
-            (0..groups.len()).filter(|place| subset >> place & 1 == 1).map(|place| groups[place]).collect();
+    let mut subsets = modalities::combinations(&groups);
+    subsets.sort_by_key(Vec::len);
+    for members in subsets {
         add(&members, Candidate::new(data, candidate.learner, &members));
     }
     let others: &[Method] = match is_timed {
@@ -134,8 +132,10 @@ impl<'a> Trials<'a> {
     fn studied(&self, candidate: usize) -> Option<Studied> {
         let ((modalities, Candidate { learner, .. }), scored) = (&self.candidates[candidate], self.scored(candidate));
         let (patients, typical) = (&self.experiment.data.patients, scored.typical_repeat());
-        let decisions =
-            self.validated.forecast(self.experiment, &scored).and_then(|it| it.decisions(&scored.sample.outcomes));
+        let decisions = self
+            .validated
+            .forecast(self.experiment, &scored, typical)
+            .and_then(|it| it.decisions(&scored.sample.outcomes));
         let comparisons = comparisons::with_comparators(patients, &scored, typical).into_iter();
         Some(Studied {
             modalities: modalities.clone(),

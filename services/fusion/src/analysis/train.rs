@@ -11,7 +11,7 @@ use crate::bundle::{Bundle, FORMAT_VERSION, Head, Manifest};
 use crate::calibrator::Combination;
 use crate::predictor::Predictor;
 use crate::training::patients::MIN_EVIDENCE;
-use crate::training::{Candidate, Fit, Fold, Learner, Risks, Scored, checks};
+use crate::training::{Candidate, Fit, Fold, Learner, Risks, Scored, checks, modalities};
 
 #[derive(Debug, Serialize)]
 pub struct Coefficient {
@@ -47,17 +47,14 @@ struct Final<'a> {
 impl<'a> Final<'a> {
     fn new(whole: &'a Fold, candidate: &Candidate) -> Result<Self> {
         let fit = whole.fit(candidate)?;
-        let mut groups: Vec<&String> = fit.modalities().map(|modality| &modality.group).collect();
+        let mut groups: Vec<String> = fit.modalities().map(|modality| modality.group.clone()).collect();
         groups.dedup();
         if groups.is_empty() {
             refuse!("selection kept no feature, so there is no model to save; --select none keeps them all");
         }
-        let members = |subset: usize| (0..groups.len()).filter(move |place| subset >> place & 1 == 1);
-        let subsets = (1..1 << groups.len()).map(|subset| members(subset).map(|place| groups[place].clone()).collect());
-        let is_common = |subset: &Vec<String>| {
-            whole.training.outcomes.pick(&whole.training.places(fit.has_all(subset))).evidence() >= MIN_EVIDENCE
-        };
-        Ok(Self { subsets: subsets.filter(is_common).collect(), fit })
+        let mut subsets = modalities::combinations(&groups);
+        subsets.retain(|subset| whole.training.has_enough(fit.has_all(subset)));
+        Ok(Self { subsets, fit })
     }
 
     /// A fold's risks from each subset.

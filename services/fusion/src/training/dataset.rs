@@ -122,7 +122,7 @@ fn by_site(part: &Part, patients: &mut Patients) -> Vec<Part> {
     let (enough, rare): (Vec<Part>, Vec<Part>) =
         (Site::ALL.into_iter().filter(|site| part.sites.contains(&Some(*site))))
             .map(|site| part.at_site(site))
-            .partition(|there| sample.outcomes.pick(&sample.places(|case| there.has(case))).evidence() >= MIN_EVIDENCE);
+            .partition(|there| sample.has_enough(|case| there.has(case)));
     if !enough.is_empty() && !rare.is_empty() {
         patients
             .notes

@@ -1,17 +1,17 @@
 //! The columns that results are described, adjusted and broken down by. No model reads them from here.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use immunofuse_domain::analysis::Breakdown;
 use immunofuse_domain::catalogue::{DRIVER_GENES, driver_column};
 use immunofuse_domain::{Clinical, Result, refuse};
 use immunofuse_stats::quartiles;
 
-use crate::column::level_of;
+use crate::column::{MAX_LEVELS, level_of};
 use crate::formulas::loris;
 use crate::inputs::Inputs;
+use crate::messages::significant;
 
-const MAX_LEVELS: usize = 20;
 const MAX_COLUMNS: usize = 50;
 /// A number with no more values than this is a category.
 const FEW_VALUES: usize = 5;
@@ -49,8 +49,7 @@ pub struct Fact {
 
 impl Fact {
     fn of_text(name: &str, texts: Vec<Option<String>>) -> Self {
-        let places: BTreeMap<&String, usize> = texts.iter().flatten().map(|text| (text, 0)).collect();
-        let levels: Vec<String> = places.into_keys().cloned().collect();
+        let levels: Vec<String> = BTreeSet::from_iter(texts.iter().flatten()).into_iter().cloned().collect();
         let level_of = texts.iter().map(|text| levels.binary_search(text.as_ref()?).ok()).collect();
         Self { name: name.to_owned(), numbers: None, levels, level_of, is_category: true }
     }
@@ -68,7 +67,7 @@ impl Fact {
                 "pdl1_tps" => vec![1.0, 50.0],
                 "tmb" => vec![10.0],
                 "therapy_line" => vec![2.0],
-                _ => vec![format!("{:.2e}", quartiles(&known)[1].max(starts[1])).parse().unwrap_or(starts[1])],
+                _ => vec![significant(quartiles(&known)[1].max(starts[1]), 3)],
             };
             let between = cuts.windows(2).map(|pair| format!("{} to under {}", pair[0], pair[1]));
             let (first, last) = (format!("under {}", cuts[0]), format!("{} or more", cuts[cuts.len() - 1]));

@@ -12,7 +12,7 @@ use crate::predictor::{Predictor, bags, gate};
 use crate::scaling::{Scaled, joined};
 
 /// The logistic regressions of Vanguri 2022, with scikit-learn's C of 0.1.
-const PAPERS_STRENGTH: f64 = 10.0;
+pub const PAPERS_STRENGTH: f64 = 10.0;
 const MAX_TREES: u32 = 5_000;
 /// Newton's method takes the cube of this.
 const MAX_UNPENALISED: usize = 500;

@@ -73,6 +73,12 @@ impl FromStr for ModalitySpec {
     }
 }
 
+/// Every subset but the empty one, each in the order given.
+pub fn combinations<T: Clone>(all: &[T]) -> Vec<Vec<T>> {
+    let members = |subset: usize| (0..all.len()).filter(move |place| subset >> place & 1 == 1);
+    (1..1 << all.len()).map(|subset| members(subset).map(|place| all[place].clone()).collect()).collect()
+}
+
 pub fn or_standard(texts: &[String]) -> Result<Vec<ModalitySpec>> {
     let specs: Vec<ModalitySpec> = texts.iter().map(|text| text.parse()).collect::<Result<_>>()?;
     if specs.len() > MAX_MODALITIES {

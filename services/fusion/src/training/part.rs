@@ -6,13 +6,12 @@ use immunofuse_domain::{Result, Site, Value, refuse};
 use immunofuse_stats::{Matrix, order};
 
 use super::patients::MIN_EVIDENCE;
-use crate::column::{Column, Reading, Source, level_of};
+use crate::column::{Column, MAX_LEVELS, Reading, Source, level_of};
 use crate::inputs::Inputs;
 use crate::lesions::Contour;
 use crate::messages::{all_good, listed};
 use crate::scaling::{Feature, Instances, Modality};
 
-const MAX_LEVELS: usize = 20;
 /// Sums of squares of such values are still finite.
 const MAX_SIZE: f64 = 1e100;
 

@@ -56,6 +56,15 @@ impl Sample {
         (0..self.cases.len()).filter(|&place| is_wanted(self.cases[place])).collect()
     }
 
+    pub fn contains(&self, case: usize) -> bool {
+        self.cases.binary_search(&case).is_ok()
+    }
+
+    /// Whether anything can be learnt from the cases that pass a test.
+    pub fn has_enough(&self, is_wanted: impl Fn(usize) -> bool) -> bool {
+        self.outcomes.pick(&self.places(is_wanted)).evidence() >= MIN_EVIDENCE
+    }
+
     /// Those who benefited, or who had the event.
     pub fn count(&self) -> usize {
         self.outcomes.events().into_iter().filter(|&event| event == matches!(self.outcomes, Outcomes::Timed(_))).count()
@@ -121,7 +130,7 @@ impl Patients {
         mut notes: Vec<String>,
     ) -> Result<Self> {
         let mut samples = BTreeMap::from([(outcome, sample(members, outcome)?)]);
-        for other in Outcome::TIMED {
+        for other in Outcome::TIMED.into_iter().filter(|other| *other != outcome) {
             match sample(members, other) {
                 Ok(sample) => samples.extend((!sample.cases.is_empty()).then_some((other, sample))),
                 Err(error) => notes.push(format!("{other} is not analysed: {error}")),

@@ -33,8 +33,8 @@ impl Scored {
 
     /// The same risks against another outcome, for the cases that have it.
     pub fn against(&self, other: &Sample) -> Self {
-        let sample = other.pick(&other.places(|case| self.sample.cases.binary_search(&case).is_ok()));
-        Self { repeats: self.among(|case| sample.cases.binary_search(&case).is_ok()).repeats, sample }
+        let sample = other.pick(&other.places(|case| self.sample.contains(case)));
+        Self { repeats: self.among(|case| sample.contains(case)).repeats, sample }
     }
 
     fn rankings(&self) -> Vec<Ranking> {

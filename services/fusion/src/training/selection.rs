@@ -3,6 +3,7 @@
 use immunofuse_stats::regression::{Penalty, elastic_net};
 use immunofuse_stats::{Outcomes, mean, pick, standard_deviation, standardise, yeo_johnson};
 
+use super::learner::PAPERS_STRENGTH;
 use super::part::Part;
 use super::patients::Sample;
 
@@ -12,8 +13,6 @@ pub const FEW_FEATURES: usize = 20;
 const OUTLIER: f64 = 6.0;
 /// The most that a feature may vary over a lesion's perturbed contours, as a share of how it varies between lesions.
 const ROBUST: f64 = 0.15;
-/// scikit-learn's C of 0.1.
-const STRENGTH: f64 = 10.0;
 
 fn known(values: &[f64], rows: &[usize]) -> Vec<f64> {
     rows.iter().map(|&row| values[row]).filter(|value| !value.is_nan()).collect()
@@ -42,7 +41,7 @@ pub fn steps(part: &Part, training: &Sample) -> [Vec<usize>; 3] {
     (0..robust.len()).for_each(|column| yeo_johnson(lesions.values.column_mut(column)));
     let outcomes = training.outcomes.pick(&lesions.owners());
     // Noise pulls on a Cox coefficient about twice as hard as on a logistic one.
-    let strength = if matches!(outcomes, Outcomes::Timed(_)) { 2.0 * STRENGTH } else { STRENGTH };
+    let strength = if matches!(outcomes, Outcomes::Timed(_)) { 2.0 * PAPERS_STRENGTH } else { PAPERS_STRENGTH };
     let fit = || elastic_net(&lesions.values, &*outcomes.balanced_likelihood(), Penalty { strength, lasso_share: 0.5 });
     let coefficients = if outcomes.evidence() > 0 { fit().coefficients } else { Vec::new() };
     let chosen = robust

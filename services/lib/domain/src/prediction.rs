@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Warning;
+use crate::{Outcome, Warning};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Interval {
@@ -90,6 +90,13 @@ pub struct Prediction {
     /// Facts and files of the case that played no part in the score.
     pub unused: Vec<String>,
     pub warnings: Vec<Warning>,
+}
+
+impl Prediction {
+    pub fn curve(&self, outcome: Outcome) -> Option<&SurvivalCurve> {
+        let name = outcome.to_string();
+        self.survival.iter().find(|curve| curve.outcome == name)
+    }
 }
 
 /// How well patients were ranked by a model that had not seen them.

@@ -3,8 +3,7 @@
 use serde::Serialize;
 use statrs::function::factorial::ln_binomial;
 
-pub use crate::distributions::wald_p;
-use crate::distributions::{chi_square_p, correlation_p};
+use crate::distributions::{chi_square_p, correlation_p, wald_p};
 use crate::standardise;
 use crate::summary::{order, ranks};
 

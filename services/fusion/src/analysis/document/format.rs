@@ -4,6 +4,7 @@ use immunofuse_domain::Validation;
 use immunofuse_stats::{Estimate, mean};
 
 use crate::analysis::stability::Spread;
+use crate::messages::significant;
 
 pub const UNDEFINED: &str = "-";
 
@@ -13,7 +14,7 @@ pub fn fixed(value: f64) -> String {
 
 /// To three significant figures.
 pub fn rounded(value: f64) -> String {
-    format!("{value:.2e}").parse().unwrap_or(value).to_string()
+    significant(value, 3).to_string()
 }
 
 pub fn optional(value: Option<f64>) -> String {
