@@ -48,6 +48,18 @@ pub fn exp(x: f64) -> f64 {
     polynomial(rest, INVERSE_FACTORIALS) * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
 }
 
+/// In single precision, where the limit is ±80.
+#[inline(always)]
+pub fn exp_single(x: f32) -> f32 {
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+    let x = x.clamp(-80.0, 80.0);
+    let rounded = x * LOG2_E as f32 + ROUNDER;
+    let doublings = rounded - ROUNDER;
+    let rest = x - doublings * LN_2_HIGH as f32 - doublings * LN_2_LOW as f32;
+    let series = INVERSE_FACTORIALS[..8].iter().rfold(0.0, |sum, term| sum * rest + *term as f32);
+    series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+}
+
 /// Of a positive, normal number.
 #[inline(always)]
 pub fn ln(x: f64) -> f64 {
@@ -95,6 +107,8 @@ mod tests {
             assert!(is_close(exp(x), x.exp()) && is_close(ln(x.exp()), x.exp().ln()), "{x}");
             assert!(is_close(softplus, x.exp().ln_1p()) && is_close(slope, 1.0 / (1.0 + (-x).exp())), "{x}");
             assert!(is_close(sigmoid(x), slope) && (tanh(x) - x.tanh()).abs() < 1e-15, "{x}");
+            let single = (x as f32).clamp(-80.0, 80.0);
+            assert!((exp_single(x as f32) / single.exp() - 1.0).abs() < 3e-7, "{x}");
         }
         assert!(exp(-1e9) > 0.0 && exp(1e9).is_finite() && tanh(1e9) == 1.0);
     }

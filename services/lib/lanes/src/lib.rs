@@ -4,7 +4,7 @@
 
 mod exponential;
 
-pub use exponential::{exp, ln, ln_1p, sigmoid, softplus_and_sigmoid, tanh};
+pub use exponential::{exp, exp_single, ln, ln_1p, sigmoid, softplus_and_sigmoid, tanh};
 
 /// Doubles in the widest vector.
 pub const LANES: usize = 8;

@@ -4,53 +4,50 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor, Var};
+use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor, Var, WithDType};
 use candle_nn::{AdamW, Optimizer, ParamsAdamW};
 use immunofuse_domain::{Error, Result};
 use immunofuse_lanes::{dot, softplus_and_sigmoid};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-pub trait Loss: Send + Sync + 'static {
-    /// `gradient` starts as zeros.
-    fn evaluate(&self, parameters: &[f64], gradient: &mut [f64]) -> f64;
+pub trait Loss<T = f64>: Send + 'static {
+    /// Of the next batch. `gradient` starts as zeros.
+    fn evaluate(&mut self, parameters: &[T], gradient: &mut [T]) -> T;
 }
 
-struct Fused<L> {
-    loss: L,
-    /// From the last forward pass.
-    gradient: Mutex<Vec<f64>>,
-}
+/// With the gradient from the last forward pass.
+struct Fused<L, T>(Mutex<(L, Vec<T>)>);
 
-impl<L: Loss> CustomOp1 for Fused<L> {
+impl<L: Loss<T>, T: WithDType> CustomOp1 for Fused<L, T> {
     fn name(&self) -> &'static str {
         "fused-loss"
     }
 
     fn cpu_fwd(&self, parameters: &CpuStorage, _: &Layout) -> candle_core::Result<(CpuStorage, Shape)> {
-        let parameters = parameters.as_slice::<f64>()?;
-        let mut gradient = vec![0.0; parameters.len()];
-        let loss = self.loss.evaluate(parameters, &mut gradient);
-        *self.gradient.lock().unwrap_or_else(PoisonError::into_inner) = gradient;
-        Ok((CpuStorage::F64(vec![loss]), Shape::from(())))
+        let (parameters, (loss, gradient)) =
+            (parameters.as_slice()?, &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        *gradient = vec![T::zero(); parameters.len()];
+        Ok((T::to_cpu_storage_owned(vec![loss.evaluate(parameters, gradient)]), Shape::from(())))
     }
 
     /// The loss is the end of the graph, so what comes from upstream is 1.
     fn bwd(&self, parameters: &Tensor, _: &Tensor, _: &Tensor) -> candle_core::Result<Option<Tensor>> {
-        let gradient = std::mem::take(&mut *self.gradient.lock().unwrap_or_else(PoisonError::into_inner));
+        let gradient = std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner).1);
         Tensor::from_vec(gradient, parameters.shape(), parameters.device()).map(Some)
     }
 }
 
-/// Full-batch Adam.
-pub fn minimise(loss: impl Loss, start: Vec<f64>, steps: usize, rate: f64) -> Result<Vec<f64>> {
-    let operation: Arc<Box<dyn CustomOp1 + Send + Sync>> =
-        Arc::new(Box::new(Fused { loss, gradient: Mutex::default() }));
+/// An Adam step at each of the learning rates.
+pub fn minimise<T: WithDType>(loss: impl Loss<T>, start: Vec<T>, rates: impl Iterator<Item = f64>) -> Result<Vec<T>> {
+    let operation: Arc<Box<dyn CustomOp1 + Send + Sync>> = Arc::new(Box::new(Fused(Mutex::new((loss, Vec::new())))));
     let run = || {
         let parameters = Var::new(&start[..], &Device::Cpu)?;
-        let settings = ParamsAdamW { lr: rate, weight_decay: 0.0, ..Default::default() };
-        let mut adam = AdamW::new(vec![parameters.clone()], settings)?;
-        (0..steps).try_for_each(|_| adam.backward_step(&parameters.apply_op1_arc(Arc::clone(&operation))?))?;
+        let mut adam = AdamW::new(vec![parameters.clone()], ParamsAdamW { weight_decay: 0.0, ..Default::default() })?;
+        for rate in rates {
+            adam.set_learning_rate(rate);
+            adam.backward_step(&parameters.apply_op1_arc(Arc::clone(&operation))?)?;
+        }
         parameters.to_vec1()
     };
     run().map_err(|error| Error::internal(format!("training failed: {error}")))
@@ -87,16 +84,16 @@ pub fn penalise(weights: &[f64], strength: f64, gradient: &mut [f64]) -> f64 {
 /// Asserts that a loss has the gradient that finite differences give, that no parameter goes without one, and that it
 /// has the value of an independent calculation.
 #[cfg(test)]
-pub fn check(loss: &impl Loss, parameters: &[f64], expected: f64) {
-    let nudged = |place: usize, by: f64| {
+pub fn check(mut loss: impl Loss, parameters: &[f64], expected: f64) {
+    let mut gradient = vec![0.0; parameters.len()];
+    assert!((loss.evaluate(parameters, &mut gradient) - expected).abs() < 1e-12);
+    let mut nudged = |place: usize, by: f64| {
         let mut parameters = parameters.to_vec();
         parameters[place] += by;
         loss.evaluate(&parameters, &mut vec![0.0; parameters.len()])
     };
-    let mut gradient = vec![0.0; parameters.len()];
-    assert!((loss.evaluate(parameters, &mut gradient) - expected).abs() < 1e-12);
     for (place, ours) in gradient.into_iter().enumerate() {
-        let across = |by: f64| nudged(place, by) - nudged(place, -by);
+        let mut across = |by: f64| nudged(place, by) - nudged(place, -by);
         let expected = (8.0 * across(1e-4) - across(2e-4)) / 12e-4;
         assert!(expected.abs() > 1e-7 && (ours - expected).abs() < 1e-9, "{place}: {ours} for {expected}");
     }

@@ -3,3 +3,4 @@
 mod adam;
 pub mod dyam;
 pub mod mil;
+pub mod simta;

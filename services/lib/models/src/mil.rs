@@ -94,7 +94,7 @@ fn evaluate(training: &Training, parameters: &[f64], gradient: &mut [f64]) -> f6
 }
 
 impl Loss for Training {
-    fn evaluate(&self, parameters: &[f64], gradient: &mut [f64]) -> f64 {
+    fn evaluate(&mut self, parameters: &[f64], gradient: &mut [f64]) -> f64 {
         evaluate(self, parameters, gradient)
     }
 }
@@ -110,7 +110,7 @@ impl Mil {
         let inputs = [width, width, 0, HIDDEN, 0].into_iter().zip(sizes(width));
         let start = adam::initial(inputs.flat_map(|(inputs, size)| std::iter::repeat_n(inputs, size)), seed);
         let training = Training { bags, signed_weights: adam::signed_weights(events) };
-        Ok(Self { parameters: adam::minimise(training, start, STEPS, LEARNING_RATE)? })
+        Ok(Self { parameters: adam::minimise(training, start, std::iter::repeat_n(LEARNING_RATE, STEPS))? })
     }
 
     pub fn parameters(&self) -> &[f64] {
@@ -162,7 +162,7 @@ mod tests {
             assert!((Mil::new(3, parameters.clone()).unwrap().logit(bag) - logit).abs() < 1e-12);
             expected += if event { (9.0 - with) / with * (-logit).exp().ln_1p() } else { logit.exp().ln_1p() } / 9.0;
         }
-        adam::check(&Training { bags, signed_weights: adam::signed_weights(&events) }, &parameters, expected);
+        adam::check(Training { bags, signed_weights: adam::signed_weights(&events) }, &parameters, expected);
         Ok(())
     }
 

@@ -34,8 +34,8 @@ pub fn standardise(values: &mut [f64]) {
     values.iter_mut().for_each(|value| *value = known((*value - centre) * factor));
 }
 
-pub fn pick<T: Copy>(values: &[T], places: &[usize]) -> Vec<T> {
-    places.iter().map(|&place| values[place]).collect()
+pub fn pick<T: Clone>(values: &[T], places: &[usize]) -> Vec<T> {
+    places.iter().map(|&place| values[place].clone()).collect()
 }
 
 /// The places of the values, from the lowest to the highest.

@@ -128,7 +128,7 @@ fn evaluate(training: &Training, parameters: &[f64], gradient: &mut [f64]) -> f6
 }
 
 impl Loss for Training {
-    fn evaluate(&self, parameters: &[f64], gradient: &mut [f64]) -> f64 {
+    fn evaluate(&mut self, parameters: &[f64], gradient: &mut [f64]) -> f64 {
         evaluate(self, parameters, gradient)
     }
 }

@@ -71,7 +71,8 @@ impl Dyam {
         let gate = gate.among(inputs.len());
         let heads = inputs.iter().flat_map(|input| [input.features.width(); 2]);
         let start = adam::initial(heads.flat_map(|size| std::iter::repeat_n(size, size).chain([0])), seed);
-        Ok(Self { gate, parameters: adam::minimise(Training::new(inputs, gate, events), start, STEPS, LEARNING_RATE)? })
+        let rates = std::iter::repeat_n(LEARNING_RATE, STEPS);
+        Ok(Self { gate, parameters: adam::minimise(Training::new(inputs, gate, events), start, rates)? })
     }
 
     pub fn parameters(&self) -> &[f64] {
