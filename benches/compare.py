@@ -20,6 +20,7 @@ from typing import Any
 
 import ct
 import results
+import series
 import slides
 import training
 from timing import DATA, IMMUNOFUSE, Arguments, ours, report
@@ -84,6 +85,7 @@ def main() -> None:
         "slides": slides.run,
         "results": results.run,
         "training": training.run,
+        "series": series.run,
         "tables": tables,
         "http": over_http,
     }

@@ -17,13 +17,22 @@ mirror!(prediction::Interval, domain::Interval, [low, high]);
 mirror!(prediction::Modality, domain::ModalityReport, [name, present, risk, attention, missing]);
 mirror!(prediction::Point, domain::SurvivalPoint, [months, probability, low, high]);
 mirror!(prediction::Curve, domain::SurvivalCurve, [outcome, hazard_ratio, median_months], convert[points]);
+mirror!(prediction::Visit, domain::VisitWeight, [series, weight], dates[date]);
+mirror!(
+    prediction::Dated,
+    domain::TimelinePoint,
+    [score, response_probability],
+    optional[probability_interval],
+    dates[date]
+);
 mirror!(
     Prediction,
     domain::Prediction,
     [model, model_version, outcome, score, score_meaning, response_probability, base_rate, risk, group, inputs,
      evidence, unused],
-    convert [survival, modalities, warnings],
-    optional[probability_interval]
+    convert [survival, modalities, visits, timeline, warnings],
+    optional[probability_interval],
+    dates[as_of]
 );
 
 impl From<domain::Case> for Case {
@@ -31,6 +40,7 @@ impl From<domain::Case> for Case {
         let mut message = Self {
             cancer_type: case.cancer_type,
             index_date: case.index_date.map(|date| date.to_string()),
+            as_of: case.as_of.map(Into::into),
             test_case: case.test_case,
             files: all(case.files),
             ..Self::default()
@@ -55,10 +65,11 @@ impl TryFrom<Case> for domain::Case {
         Ok(Self {
             cancer_type: case.cancer_type,
             index_date: case.index_date.as_deref().map(parsed).transpose()?,
+            as_of: case.as_of.map(TryInto::try_into).transpose()?,
             test_case: case.test_case,
             clinical,
             files: try_all(case.files)?,
-            lesions: None,
+            ..Self::default()
         })
     }
 }

@@ -3,6 +3,7 @@
 mod features;
 mod fusion;
 
+use chrono::NaiveDate;
 use immunofuse_domain::{Error, ErrorKind, Result};
 use tonic::{Code, Status};
 
@@ -57,17 +58,45 @@ fn try_all<T: TryInto<U, Error = Error>, U>(items: Vec<T>) -> Result<Vec<U>> {
     items.into_iter().map(TryInto::try_into).collect()
 }
 
+/// A date, and its days since 1970.
+trait Day<To> {
+    fn crossed(self) -> To;
+}
+
+impl Day<i32> for NaiveDate {
+    fn crossed(self) -> i32 {
+        self.to_epoch_days()
+    }
+}
+
+impl Day<NaiveDate> for i32 {
+    fn crossed(self) -> NaiveDate {
+        NaiveDate::from_epoch_days(self).unwrap_or(NaiveDate::MAX)
+    }
+}
+
+impl<From: Day<To>, To> Day<Option<To>> for Option<From> {
+    fn crossed(self) -> Option<To> {
+        self.map(Day::crossed)
+    }
+}
+
 /// Converts both ways between a message and the domain type with the same fields. A field in `convert` also needs its
-/// items converted; one in `optional`, its content.
+/// items converted; one in `optional`, its content; and one in `dates` crosses as a [`Day`].
 macro_rules! mirror {
-    ($message:ty, $domain:ty, [$($same:ident),*] $(, convert [$($list:ident),*])? $(, optional [$($option:ident),*])?) => {
-        mirror!(@one_way $message, $domain, [$($same),*], [$($($list),*)?], [$($($option),*)?]);
-        mirror!(@one_way $domain, $message, [$($same),*], [$($($list),*)?], [$($($option),*)?]);
+    ($message:ty, $domain:ty, [$($same:ident),*] $(, convert [$($list:ident),*])? $(, optional [$($option:ident),*])? $(, dates [$($date:ident),*])?) => {
+        mirror!(@one_way $message, $domain, [$($same),*], [$($($list),*)?], [$($($option),*)?], [$($($date),*)?]);
+        mirror!(@one_way $domain, $message, [$($same),*], [$($($list),*)?], [$($($option),*)?], [$($($date),*)?]);
     };
-    (@one_way $from:ty, $to:ty, [$($same:ident),*], [$($list:ident),*], [$($option:ident),*]) => {
+    (@one_way $from:ty, $to:ty, [$($same:ident),*], [$($list:ident),*], [$($option:ident),*], [$($date:ident),*]) => {
         impl From<$from> for $to {
             fn from(from: $from) -> Self {
-                Self { $($same: from.$same,)* $($list: crate::all(from.$list),)* $($option: from.$option.map(Into::into),)* }
+                Self {
+                    $($same: from.$same,)*
+                    $($list: crate::all(from.$list),)*
+                    $($option: from.$option.map(Into::into),)*
+                    $($date: crate::Day::crossed(from.$date),)*
+                }
             }
         }
     };

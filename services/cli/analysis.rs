@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::{Args, Subcommand};
 use immunofuse_domain::analysis::{Breakdown, Design, Purpose, Task};
+use immunofuse_domain::dated::assessments;
 use immunofuse_domain::{DEFAULT_MODEL, Outcome};
+use immunofuse_fusion::local::Extract;
 use immunofuse_fusion::{Bundle, Model, analysis};
 
 use crate::cohort::Cohort;
@@ -111,10 +113,12 @@ pub fn run(arguments: Analysis) -> anyhow::Result<()> {
     let unwritable = |path: &Path| format!("{} cannot be written", path.display());
     analysis::check(&task)?;
     out.as_deref().map(Bundle::check_vacant).transpose()?;
-    let (model, (members, notes)) = (task.model().map(Model::open).transpose()?, input.read()?);
+    let (model, (mut members, notes)) = (task.model().map(Model::open).transpose()?, input.read()?);
+    assessments::load(&mut members);
     // Before the work, which may be long.
     folder.iter().try_for_each(|folder| std::fs::create_dir_all(folder).with_context(|| unwritable(folder)))?;
-    let (extract, ct_recipe) = (&crate::extract, immunofuse_radiology::recipe);
+    let extract: Extract = &|service, recipe, cases| input.extract(service, recipe, cases);
+    let ct_recipe = immunofuse_radiology::recipe;
     let cohort = immunofuse_fusion::Cohort { members: &members, notes, extract, ct_recipe, cancel: Default::default() };
     let analysis::Finished { report, bundle } = analysis::run(&task, &cohort, model.as_ref())?;
 

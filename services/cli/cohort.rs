@@ -1,9 +1,12 @@
 //! The arguments of every command that reads a cohort table.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 use immunofuse_domain::cohort::{self, Member, Rename};
+use immunofuse_domain::{Block, CaseFile, Extraction, Recipe, Result, Service};
+use immunofuse_runtime::cache;
 
 use crate::output::Format;
 
@@ -17,19 +20,38 @@ pub struct Cohort {
     /// A table of further files, with case_id, kind and path
     #[arg(long, value_name = "TABLE")]
     files: Option<PathBuf>,
-    /// A table of ready features, with a row per case or per lesion and perturbation
+    /// A table of ready features, with a row per case, per visit, or per lesion and perturbation
     #[arg(long, value_name = "TABLE")]
     features: Vec<PathBuf>,
     /// Local lab codes and the time zone, for files that name no site_map
     #[arg(long, value_name = "FILE")]
     site_map: Option<PathBuf>,
+    /// Keep the features of scans and slides here, so that a later run computes only those of new ones
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
 }
 
 impl Cohort {
+    /// Runs the feature services in this process.
+    pub fn extract(&self, service: Service, recipe: &Recipe, cases: &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> {
+        let extractor = crate::extractor(service);
+        match (&self.cache, service) {
+            (Some(folder), Service::Radiology | Service::Pathology) => {
+                let extraction =
+                    |files: &[CaseFile]| Extraction { service, recipe: recipe.clone(), files: files.into() };
+                cases
+                    .iter()
+                    .map(|files| cache::in_folder(folder, &*extractor, extraction(files)).map(Arc::new))
+                    .collect()
+            }
+            _ => extractor.extract_shared(recipe, cases),
+        }
+    }
+
     /// With any notes on the reading.
-    pub fn read(&self) -> immunofuse_domain::Result<(Vec<Member>, Vec<String>)> {
+    pub fn read(&self) -> Result<(Vec<Member>, Vec<String>)> {
         let mut members = cohort::read(&self.cohort, &self.renames, self.files.as_deref(), self.site_map.as_deref())?;
         let mut notes = Vec::new();
         for path in &self.features {

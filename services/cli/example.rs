@@ -7,10 +7,11 @@ use immunofuse_domain::FileKind;
 use immunofuse_synthetic::{COHORT_FILE, MPP, PANEL, write_cohort};
 use serde_json::{Map, Value, json};
 
-pub fn synthesize(folder: &Path, patients: usize, seed: u64) -> anyhow::Result<()> {
+pub fn synthesize(folder: &Path, patients: usize, seed: u64, is_serial: bool) -> anyhow::Result<()> {
     let is_vacant = std::fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
     ensure!(is_vacant, "{} is not empty; choose a new folder", folder.display());
-    write_cohort(folder, patients, seed).with_context(|| format!("{} cannot be written", folder.display()))?;
+    write_cohort(folder, patients, seed, is_serial)
+        .with_context(|| format!("{} cannot be written", folder.display()))?;
     println!("{}", folder.join(COHORT_FILE).display());
     Ok(())
 }
@@ -19,7 +20,7 @@ pub fn synthesize(folder: &Path, patients: usize, seed: u64) -> anyhow::Result<(
 /// commands that score it with the key in `$KEY`.
 pub fn request(data_dir: &Path, url: &str) -> anyhow::Result<String> {
     let folder = std::path::absolute(data_dir.join("example"))?;
-    let patient = write_cohort(&folder, 1, 0).context("the example cannot be written")?.remove(0);
+    let patient = write_cohort(&folder, 1, 0, false).context("the example cannot be written")?.remove(0);
     let clinical: Map<String, Value> =
         patient.facts.iter().map(|&(name, value)| (name.to_owned(), json!(value as i64))).collect();
     let case =

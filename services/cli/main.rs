@@ -10,13 +10,14 @@ mod predict;
 mod results;
 mod serve;
 mod slides;
+mod timeline;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
-use immunofuse_domain::{Block, CaseFile, Extractor, RESEARCH_NOTICE, Recipe, Service};
+use immunofuse_domain::{Extractor, RESEARCH_NOTICE, Service};
 
 /// Candle allocates for every operation, and glibc hands that memory back to the kernel between training steps.
 #[global_allocator]
@@ -60,6 +61,9 @@ enum Command {
         patients: u32,
         #[arg(long, default_value_t = 0)]
         seed: u64,
+        /// Follow each patient through treatment: labs, assessments, and dated scans in files.csv
+        #[arg(long)]
+        serial: bool,
     },
 }
 
@@ -70,10 +74,6 @@ fn extractor(service: Service) -> Arc<dyn Extractor> {
         Service::Genomics => Arc::new(immunofuse_genomics::Genomics),
         Service::LabSeries => Arc::new(immunofuse_lab_series::LabSeries),
     }
-}
-
-fn extract(service: Service, recipe: &Recipe, cases: &[&[CaseFile]]) -> Vec<immunofuse_domain::Result<Arc<Block>>> {
-    extractor(service).extract_shared(recipe, cases)
 }
 
 /// rayon and Candle each have a pool of threads, and both size it from this variable.
@@ -93,7 +93,9 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Predict(arguments) => predict::predict(arguments),
         Command::Analysis(arguments) => analysis::run(*arguments),
         Command::Models(command) => serve::block_on(serve::models(command)),
-        Command::Synthesize { dir, patients, seed } => example::synthesize(&dir, patients as usize, seed),
+        Command::Synthesize { dir, patients, seed, serial } => {
+            example::synthesize(&dir, patients as usize, seed, serial)
+        }
     }
 }
 

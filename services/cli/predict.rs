@@ -1,8 +1,8 @@
 //! `immunofuse predict`.
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use clap::Args;
-use immunofuse_domain::{DEFAULT_MODEL, Outcome, Prediction};
+use immunofuse_domain::{AsOf, DEFAULT_MODEL, Outcome, Prediction};
 use immunofuse_fusion::{Model, local};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -20,6 +20,12 @@ pub struct Predict {
     /// nsclc, loris-nsclc, loris-pancancer, lipi, or a trained model's folder
     #[arg(long, value_name = "NAME|DIR", default_value = DEFAULT_MODEL)]
     model: String,
+    /// Use nothing dated later, for the cases with no as_of of their own [default: each case's index_date]
+    #[arg(long, value_name = "DATE|latest")]
+    as_of: Option<AsOf>,
+    /// For simta or recurrent, a row per case and date: the risk over time, and each visit's weight
+    #[arg(long)]
+    timeline: bool,
 }
 
 #[derive(Serialize)]
@@ -33,8 +39,8 @@ struct Scored<'a> {
 impl Scored<'_> {
     const FIRST_COLUMNS: [&'static str; 7] =
         ["case_id", "score", "response_probability", "probability_low", "probability_high", "risk", "group"];
-    const LAST_COLUMNS: [&'static str; 7] =
-        ["outcome", "model", "model_version", "evidence", "unused", "warnings", "error"];
+    const LAST_COLUMNS: [&'static str; 8] =
+        ["as_of", "outcome", "model", "model_version", "evidence", "unused", "warnings", "error"];
 
     fn cells(&self, curves: &[Outcome], width: usize) -> Vec<Value> {
         let mut cells = vec![json!(self.case_id)];
@@ -53,6 +59,7 @@ impl Scored<'_> {
             cells.extend(
                 prediction.modalities.iter().flat_map(|modality| [modality.risk, modality.attention]).map(Value::from),
             );
+            cells.push(json!(prediction.as_of));
             let warnings: Vec<&str> = prediction.warnings.iter().map(|warning| warning.message.as_str()).collect();
             cells.extend(
                 [
@@ -73,9 +80,12 @@ impl Scored<'_> {
 }
 
 pub fn predict(arguments: Predict) -> anyhow::Result<()> {
-    let (model, (members, notes)) = (Model::open(&arguments.model)?, arguments.input.read()?);
+    let (model, (mut members, notes)) = (Model::open(&arguments.model)?, arguments.input.read()?);
+    ensure!(model.has_timeline() || !arguments.timeline, "only a simta or recurrent model has a timeline");
+    members.iter_mut().flat_map(|member| &mut member.case).for_each(|case| case.as_of = case.as_of.or(arguments.as_of));
     notes.iter().for_each(|note| eprintln!("note: {note}"));
-    let results = local::predict(&model, &members, &crate::extract);
+    let results =
+        local::predict(&model, &members, &|service, recipe, cases| arguments.input.extract(service, recipe, cases));
     let curves: Vec<Outcome> = model.outcomes().into_iter().filter(|outcome| outcome.is_timed()).collect();
     let rows = members.iter().zip(&results).map(|(member, result)| Scored {
         case_id: &member.case_id,
@@ -97,6 +107,7 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
         .chain(Scored::LAST_COLUMNS.map(Into::into))
         .collect();
     match arguments.input.format {
+        Format::Text if arguments.timeline => crate::timeline::print(&model, &members, &results)?,
         Format::Text => output::print_csv(&header, rows.map(|row| row.cells(&curves, header.len())))?,
         Format::Json => output::print_json(&rows.collect::<Vec<_>>())?,
     }

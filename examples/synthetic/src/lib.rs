@@ -4,6 +4,7 @@
 //! Each patient has a hidden tendency to respond. The outcome and every modality see it through noise of their own, so
 //! each modality predicts a little and together they predict more.
 
+mod course;
 mod images;
 mod tables;
 
@@ -18,6 +19,8 @@ use rand_distr::{Exp1, StandardNormal};
 use rayon::prelude::*;
 
 pub const COHORT_FILE: &str = "cohort.csv";
+/// Of a serial cohort.
+pub const FILES_FILE: &str = "files.csv";
 pub const MPP: f64 = 0.5;
 pub const PANEL: &str = "IMPACT468";
 
@@ -39,6 +42,7 @@ pub struct Patient {
     pub facts: Vec<(&'static str, f64)>,
     /// Paths are relative to the cohort table.
     pub files: Vec<(FileKind, String)>,
+    dated: Vec<(FileKind, String, NaiveDate)>,
     best_response: &'static str,
     /// Months and whether they end in the event, for PFS and then OS.
     followed: [(f64, bool); 2],
@@ -48,7 +52,12 @@ fn normal(random: &mut Random) -> f64 {
     random.sample(StandardNormal)
 }
 
-fn write_patient(folder: &Path, number: usize, seed: u64) -> io::Result<Patient> {
+fn recist(signal: f64) -> &'static str {
+    let thresholds = [(1.9, "CR"), (0.55, "PR"), (0.0, "SD")];
+    thresholds.into_iter().find(|(above, _)| signal > *above).map_or("PD", |(_, name)| name)
+}
+
+fn write_patient(folder: &Path, number: usize, seed: u64, is_serial: bool) -> io::Result<Patient> {
     let random = &mut Random::seed_from_u64(seed);
     random.set_stream(number as u64);
     let case_id = format!("SYN-{:04}", number + 1);
@@ -56,10 +65,6 @@ fn write_patient(folder: &Path, number: usize, seed: u64) -> io::Result<Patient>
     let tendency = normal(random);
     let [outcome, ct, slide, genomics, labs, pdl1] =
         [0.4, 0.8, 0.8, 0.8, 0.8, 1.0].map(|noise| tendency + noise * normal(random));
-    let best_response = [(1.9, "CR"), (0.55, "PR"), (0.0, "SD")]
-        .into_iter()
-        .find(|(above, _)| outcome > *above)
-        .map_or("PD", |(_, name)| name);
 
     let values = [
         (66.0 + 9.0 * normal(random)).clamp(35.0, 90.0),
@@ -75,7 +80,8 @@ fn write_patient(folder: &Path, number: usize, seed: u64) -> io::Result<Patient>
         stain,
         tumour,
         tables::maf(genomics, &case_id, random),
-        tables::labs(labs, index_date, outcome, random),
+        // Only the second is baseline, and the third gives the outcome away to any model that peeks.
+        tables::labs(index_date, &[(-40, normal(random)), (-3, labs), (21, 1.5 * outcome)], random),
     ];
     let has_service = [(); 4].map(|()| number == 0 || !random.random_bool(MISSING));
 
@@ -93,24 +99,40 @@ fn write_patient(folder: &Path, number: usize, seed: u64) -> io::Result<Patient>
             files.push((kind, path));
         }
     }
-    Ok(Patient {
-        case_id,
-        index_date,
-        facts: FACTS.into_iter().zip(values.map(f64::round)).collect(),
-        files,
-        best_response,
-        followed,
-    })
+    let (facts, best_response) = (FACTS.into_iter().zip(values.map(f64::round)).collect(), recist(outcome));
+    let mut patient = Patient { case_id, index_date, facts, files, dated: Vec::new(), best_response, followed };
+    if is_serial {
+        course::follow(&mut patient, folder, tendency, random)?;
+    }
+    Ok(patient)
+}
+
+fn write_dated_files(folder: &Path, cohort: &[Patient]) -> io::Result<()> {
+    let mut table = csv::Writer::from_path(folder.join(FILES_FILE))?;
+    table.write_record(["case_id", "kind", "path", "date"])?;
+    for Patient { case_id, dated, .. } in cohort {
+        dated
+            .iter()
+            .try_for_each(|(kind, path, date)| table.write_record([case_id, kind.name(), path, &date.to_string()]))?;
+    }
+    table.flush()
 }
 
 /// Writes a cohort table and a folder of files per patient. A smaller cohort is the start of a larger one.
-pub fn write_cohort(folder: &Path, patients: usize, seed: u64) -> io::Result<Vec<Patient>> {
-    let cohort: Vec<Patient> =
-        (0..patients).into_par_iter().map(|number| write_patient(folder, number, seed)).collect::<io::Result<_>>()?;
+pub fn write_cohort(folder: &Path, patients: usize, seed: u64, is_serial: bool) -> io::Result<Vec<Patient>> {
+    let cohort: Vec<Patient> = (0..patients)
+        .into_par_iter()
+        .map(|number| write_patient(folder, number, seed, is_serial))
+        .collect::<io::Result<_>>()?;
+    let mut kinds = FILES.map(|(kind, _)| kind).to_vec();
+    if is_serial {
+        write_dated_files(folder, &cohort)?;
+        kinds.splice(..2, [FileKind::Assessments]);
+    }
     let mut table = csv::Writer::from_path(folder.join(COHORT_FILE))?;
     let fixed = ["case_id", "index_date", "cancer_type", "test_case", "bor", "gene_panel", "mpp"];
     let timed = ["pfs_months", "pfs_event", "os_months", "os_event"];
-    table.write_record(fixed.into_iter().chain(FACTS).chain(timed).chain(FILES.map(|(kind, _)| kind.name())))?;
+    table.write_record(fixed.into_iter().chain(FACTS).chain(timed).chain(kinds.iter().map(|kind| kind.name())))?;
     for patient in &cohort {
         let (date, mpp) = (patient.index_date.to_string(), MPP.to_string());
         let fixed = [&patient.case_id, &date, "NSCLC", "1", patient.best_response, PANEL, &mpp].map(str::to_owned);
@@ -121,7 +143,7 @@ pub fn write_cohort(folder: &Path, patients: usize, seed: u64) -> io::Result<Vec
             .followed
             .into_iter()
             .flat_map(|(months, event)| [format!("{months:.2}"), u8::from(event).to_string()]);
-        table.write_record(fixed.into_iter().chain(facts).chain(timed).chain(FILES.map(|(kind, _)| path(kind))))?;
+        table.write_record(fixed.into_iter().chain(facts).chain(timed).chain(kinds.iter().map(|&kind| path(kind))))?;
     }
     table.flush()?;
     Ok(cohort)

@@ -26,10 +26,10 @@ pub fn maf(signal: f64, sample: &str, random: &mut Random) -> Vec<u8> {
     text.into_bytes()
 }
 
-/// Three collections. Only the second is baseline, and the third gives the outcome away to any model that peeks.
-pub fn labs(signal: f64, index_date: NaiveDate, outcome: f64, random: &mut Random) -> Vec<u8> {
+/// Each collection is its days from the first dose, and its signal.
+pub fn labs(index_date: NaiveDate, collections: &[(i64, f64)], random: &mut Random) -> Vec<u8> {
     let mut text = "time,analyte,value,unit\n".to_owned();
-    for (days, signal) in [(-40, normal(random)), (-3, signal), (21, 1.5 * outcome)] {
+    for &(days, signal) in collections {
         let neutrophils = 5.0 * (-0.25 * signal + 0.1 * normal(random)).exp();
         let lymphocytes = 1.4 * (0.15 * signal + 0.1 * normal(random)).exp();
         for (analyte, value, unit) in [

@@ -34,7 +34,7 @@ impl From<StoredCase> for Case {
     fn from(stored: StoredCase) -> Self {
         let StoredCase { cancer_type, index_date, test_case, clinical, files, .. } = stored;
         let files = files.into_iter().map(Into::into).collect();
-        Self { cancer_type, index_date, test_case, clinical, files, lesions: None }
+        Self { cancer_type, index_date, test_case, clinical, files, ..Self::default() }
     }
 }
 

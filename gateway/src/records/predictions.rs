@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use immunofuse_domain::{Case, Prediction, RESEARCH_NOTICE};
+use immunofuse_domain::{AsOf, Case, Prediction, RESEARCH_NOTICE};
 use serde::Serialize;
 use sqlx::types::Json;
 use sqlx::{FromRow, PgConnection, PgPool};
@@ -76,16 +76,24 @@ async fn read(pool: &PgPool, id: Uuid) -> Answer<StoredPrediction> {
 
 pub async fn get_when_finished(app: &App, id: Uuid, patience: Duration) -> Answer<StoredPrediction> {
     let prediction = when_finished(app, id, patience, || read(&app.pool, id), |prediction| prediction.status).await?;
-    let case = Case::from(cases::get(&mut *app.pool.acquire().await?, prediction.case).await?);
+    let stored = cases::get(&mut *app.pool.acquire().await?, prediction.case).await?;
+    let case = Case { as_of: prediction.snapshot.as_of, ..stored.into() };
     Ok(StoredPrediction { notice: RESEARCH_NOTICE, superseded: case != prediction.snapshot, ..prediction })
 }
 
 /// Freezes the case, pins the model's version and queues the job, all or nothing.
-pub async fn create(app: &App, case: Uuid, model: &str, idempotency: &Idempotency) -> Answer<Uuid> {
+pub async fn create(
+    app: &App,
+    case: Uuid,
+    model: &str,
+    as_of: Option<AsOf>,
+    idempotency: &Idempotency,
+) -> Answer<Uuid> {
     let version = app.fusion.model_version(model).await?;
     let (id, mut transaction) = (Uuid::new_v4(), app.pool.begin().await?);
-    let snapshot = Case::from(cases::get(&mut transaction, case).await?);
-    if let Some(earlier) = idempotency.claim(&mut transaction, model.as_bytes(), id, Some(case)).await? {
+    let snapshot = Case { as_of, ..cases::get(&mut transaction, case).await?.into() };
+    let request = as_of.map_or(model.to_owned(), |as_of| format!("{model}\0{as_of}"));
+    if let Some(earlier) = idempotency.claim(&mut transaction, request.as_bytes(), id, Some(case)).await? {
         return Ok(earlier);
     }
     let insert = sqlx::query(

@@ -48,7 +48,7 @@ fn read_query(parameters: Vec<(String, String)>) -> Result<Upload> {
         ("layers" = Option<String>, Query, description = "Which layers or classes of a slide's annotations to use."),
         ("origin" = Option<Origin>, Query, description = "The corner that a slide's annotations count from."),
         ("belongs_to" = Option<Uuid>, Query, description = "The id of the scan or slide that a mask was drawn on."),
-        ("patient" = Option<String>, Query, description = "This patient's id in a lab or FHIR file of many."),
+        ("patient" = Option<String>, Query, description = "This patient's id in a file of many."),
         ("site_map" = Option<String>, Query, description = "The name of the site's local codes and time zone."),
         ("dry_run" = Option<bool>, Query, description = "Say what would be used, and keep nothing."),
     ),

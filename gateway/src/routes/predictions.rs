@@ -2,7 +2,7 @@ use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
-use immunofuse_domain::{DEFAULT_MODEL, ModelCard, checked_text};
+use immunofuse_domain::{AsOf, DEFAULT_MODEL, ModelCard, checked_text};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -19,6 +19,8 @@ pub struct NewPrediction {
     /// A name from `/v1/models`.
     #[schema(default = "nsclc")]
     model: Option<String>,
+    /// A date, or `latest`: nothing dated later is used. The default is the case's `index_date`.
+    as_of: Option<String>,
 }
 
 /// Score a case as it stands now.
@@ -36,7 +38,9 @@ pub async fn create_prediction(
     JsonBody(new): JsonBody<NewPrediction>,
 ) -> Answer<Response> {
     let model = checked_text(new.model.as_deref().unwrap_or(DEFAULT_MODEL)).map_err(|error| error.at("model"))?;
-    let (id, patience) = (predictions::create(&app, case, &model, &idempotency).await?, prefer::patience(&headers));
+    let as_of = new.as_of.as_deref().map(str::parse::<AsOf>).transpose().map_err(|error| error.at("as_of"))?;
+    let (id, patience) =
+        (predictions::create(&app, case, &model, as_of, &idempotency).await?, prefer::patience(&headers));
     let prediction = predictions::get_when_finished(&app, id, patience).await?;
     Ok(located(prefer::status(prediction.status, patience), format!("/v1/predictions/{id}"), prediction))
 }

@@ -4,13 +4,15 @@ use std::io::Write;
 use std::path::Path;
 
 use immunofuse_domain::analysis::Method;
-use immunofuse_domain::{Error, Outcome, Result, Validation, refuse};
+use immunofuse_domain::{Error, Outcome, Result, Target, Validation, refuse};
+use immunofuse_models::simta::{Pooling, Simta};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::calibrator::{Calibrator, Combination};
+use crate::calibrator::{Calibrated, Calibrations};
+use crate::column::Source;
 use crate::plan::Needs;
 use crate::population::Population;
 use crate::predictor::Predictor;
@@ -20,17 +22,46 @@ pub const MANIFEST_FILE: &str = "manifest.json";
 pub const WEIGHTS_FILE: &str = "weights.safetensors";
 pub const FORMAT_VERSION: u32 = 1;
 
+/// What lets a series model predict after the first dose.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OnTreatment {
+    /// Too few training patients were followed for longer.
+    pub last_day: i32,
+    #[serde(flatten)]
+    pub calibrations: Calibrations,
+    pub validation: Validation,
+}
+
 /// The part of a model that predicts one outcome.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Head {
-    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub target: Target,
     /// Never `auto`, but what that chose.
     pub method: Method,
     pub modalities: Vec<Modality>,
-    pub combinations: Vec<Combination>,
-    /// A site's correction of what the combinations give.
-    pub recalibration: Option<Calibrator>,
+    /// As of the first dose.
+    #[serde(flatten)]
+    pub calibrations: Calibrations,
     pub validation: Validation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_treatment: Option<OnTreatment>,
+}
+
+impl Head {
+    /// The names that a case is calibrated under, given which modalities it has.
+    pub fn groups(&self, present: impl IntoIterator<Item = bool>) -> Vec<String> {
+        let there = self.modalities.iter().zip(present).filter(|(_, is_there)| *is_there);
+        let mut groups: Vec<String> = there.map(|(modality, _)| modality.group.clone()).collect();
+        groups.dedup();
+        groups
+    }
+
+    pub fn calibrated(&self, day: i32, groups: &[String], score: f64) -> Option<Calibrated<'_>> {
+        let later =
+            || self.on_treatment.as_ref().filter(|later| day <= later.last_day).map(|later| &later.calibrations);
+        if day > 0 { later()? } else { &self.calibrations }.apply(groups, score)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -52,17 +83,29 @@ pub struct Manifest {
 #[derive(Debug, Clone)]
 pub struct Bundle {
     pub(crate) manifest: Manifest,
-    /// One for each head. The weights hold a tensor for each, named for its outcome.
+    /// One for each head. The weights hold a tensor for each, named for its outcome, and one for each summariser.
     pub(crate) predictors: Vec<Predictor>,
     /// The manifest and the weights, exactly as they are stored.
     files: [Vec<u8>; 2],
 }
 
-fn read_predictor(head: &Head, weights: &SafeTensors) -> Option<Predictor> {
-    let tensor = weights.tensor(&head.outcome.to_string()).ok().filter(|tensor| tensor.dtype() == Dtype::F64)?;
-    let numbers = tensor.data().as_chunks().0.iter().map(|bytes| f64::from_le_bytes(*bytes)).collect();
-    let sizes: Vec<usize> = head.modalities.iter().map(|modality| modality.features.len()).collect();
-    Predictor::from_numbers(head.method, &sizes, numbers).filter(|_| !sizes.is_empty() && !sizes.contains(&0))
+fn summariser_name(outcome: Outcome, modality: &Modality) -> String {
+    format!("{outcome}.{}", modality.name)
+}
+
+/// It gives the head's series their summarisers too.
+fn read_predictor(head: &mut Head, weights: &SafeTensors) -> Option<Predictor> {
+    let numbers = |name: String| {
+        let tensor = weights.tensor(&name).ok().filter(|tensor| tensor.dtype() == Dtype::F64)?;
+        Some(Vec::from_iter(tensor.data().as_chunks().0.iter().map(|bytes| f64::from_le_bytes(*bytes))))
+    };
+    let Head { target: Target { outcome, .. }, method, ref mut modalities, .. } = *head;
+    for series in modalities.iter_mut().filter(|modality| modality.source == Source::Visits && !method.is_serial()) {
+        let numbers = numbers(summariser_name(outcome, series))?;
+        series.summariser = Some(Simta::from_numbers(Pooling::Attention, &[series.features.len()], 0, &numbers)?);
+    }
+    let has_inputs = !modalities.is_empty() && modalities.iter().all(|modality| !modality.features.is_empty());
+    Predictor::from_numbers(method, modalities, numbers(outcome.to_string())?).filter(|_| has_inputs)
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
@@ -80,12 +123,12 @@ impl Bundle {
         if format_version != FORMAT_VERSION {
             refuse!("the bundle has format {format_version}, and this program reads {FORMAT_VERSION}; upgrade it");
         }
-        let manifest: Manifest = serde_json::from_slice(&manifest_json).map_err(damaged)?;
+        let mut manifest: Manifest = serde_json::from_slice(&manifest_json).map_err(damaged)?;
         if sha256(&weights) != manifest.weights_sha256 {
             refuse!("{WEIGHTS_FILE} is damaged, or is another model's");
         }
         let tensors = SafeTensors::deserialize(&weights).ok().filter(|_| !manifest.heads.is_empty());
-        let read = |tensors| manifest.heads.iter().map(|head| read_predictor(head, &tensors)).collect();
+        let read = |tensors| manifest.heads.iter_mut().map(|head| read_predictor(head, &tensors)).collect();
         let Some(predictors) = tensors.and_then(read) else {
             refuse!("the model is damaged: {WEIGHTS_FILE} does not fit the inputs in {MANIFEST_FILE}");
         };
@@ -94,11 +137,23 @@ impl Bundle {
 
     /// It fills in the manifest's digest of the weights.
     pub(crate) fn new(mut manifest: Manifest, predictors: &[Predictor]) -> Result<Self> {
-        let bytes = |predictor: &Predictor| predictor.to_numbers().into_iter().flat_map(f64::to_le_bytes).collect();
-        let (bytes, mut tensors) = (Vec::<Vec<u8>>::from_iter(predictors.iter().map(bytes)), Vec::new());
-        for (head, bytes) in manifest.heads.iter().zip(&bytes) {
-            let tensor = TensorView::new(Dtype::F64, vec![bytes.len() / 8], bytes).map_err(Error::internal)?;
-            tensors.push((head.outcome.to_string(), tensor));
+        let (mut named, mut tensors) = (Vec::<(String, Vec<u8>)>::new(), Vec::new());
+        let mut add = |name: String, numbers: Vec<f64>| {
+            named.push((name, numbers.into_iter().flat_map(f64::to_le_bytes).collect()))
+        };
+        for (Head { target: Target { outcome, .. }, modalities, .. }, predictor) in
+            manifest.heads.iter().zip(predictors)
+        {
+            add(outcome.to_string(), predictor.to_numbers());
+            for modality in modalities {
+                modality
+                    .summariser
+                    .iter()
+                    .for_each(|network| add(summariser_name(*outcome, modality), network.to_numbers()));
+            }
+        }
+        for (name, bytes) in &named {
+            tensors.push((name, TensorView::new(Dtype::F64, vec![bytes.len() / 8], bytes).map_err(Error::internal)?));
         }
         let weights = safetensors::serialize(tensors, None).map_err(Error::internal)?;
         manifest.weights_sha256 = sha256(&weights);

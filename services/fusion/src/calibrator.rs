@@ -1,7 +1,8 @@
 //! From a fit's score to a probability or a survival curve.
 
+use immunofuse_domain::Interval;
 use immunofuse_stats::regression::Slope;
-use immunofuse_stats::{Calibration, HazardCalibration, Outcomes, mean, standard_deviation};
+use immunofuse_stats::{Calibration, Estimate, HazardCalibration, Outcomes, mean, standard_deviation};
 use serde::{Deserialize, Serialize};
 
 /// Where curves are given.
@@ -88,4 +89,47 @@ pub struct Combination {
     pub ranking: f64,
     pub standard: Standard,
     pub calibrator: Calibrator,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Calibrations {
+    pub combinations: Vec<Combination>,
+    /// A site's correction of what the combinations give.
+    pub recalibration: Option<Calibrator>,
+}
+
+/// A score on its way through its last calibration.
+#[derive(Clone, Copy)]
+pub struct Calibrated<'a> {
+    pub calibrator: &'a Calibrator,
+    pub risk: f64,
+    /// Whether it reliably predicted the outcome in held-out patients.
+    pub is_informative: bool,
+}
+
+impl Calibrated<'_> {
+    pub fn log_risk(self) -> f64 {
+        self.calibrator.log_risk(self.risk)
+    }
+
+    pub fn response(self) -> Option<(f64, Interval)> {
+        let Calibrator::Response(calibration) = self.calibrator else { return None };
+        let Estimate { value, low, high } = calibration.probability(-self.risk);
+        Some((value, Interval { low, high }))
+    }
+}
+
+impl Calibrations {
+    pub fn apply(&self, present: &[String], score: f64) -> Option<Calibrated<'_>> {
+        let Combination { calibrator, standard, .. } =
+            self.combinations.iter().find(|one| one.modalities == present)?;
+        let is_informative =
+            [calibrator].into_iter().chain(&self.recalibration).all(|stage| stage.slope().is_informative());
+        let own = Calibrated { calibrator, risk: standard.apply(score), is_informative };
+        Some(self.recalibration.as_ref().map_or(own, |calibrator| Calibrated {
+            calibrator,
+            risk: own.log_risk(),
+            ..own
+        }))
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt};
-use immunofuse_domain::{Block, Extraction, FileKind, Inspection, Result, Service, Tensor};
+use immunofuse_domain::{Block, Extraction, Result, Service, Tensor};
 use immunofuse_proto::features_client::FeaturesClient;
 use immunofuse_proto::{self as proto, MAX_MESSAGE_BYTES, from_status};
 use immunofuse_runtime::grpc;
@@ -25,11 +25,7 @@ impl FeatureClients {
         Service::ALL.into_iter().map(client).collect::<Result<_>>().map(Self)
     }
 
-    pub(crate) async fn inspect(&self, file: proto::FileRef) -> Result<proto::Inspection> {
-        let kind: FileKind = file.kind.parse()?;
-        let Some(service) = kind.service() else {
-            return Ok(Inspection::from(format!("stored unread: no model uses {kind} files")).into());
-        };
+    pub(crate) async fn inspect(&self, service: Service, file: proto::FileRef) -> Result<proto::Inspection> {
         let answer = self.0[&service].clone().inspect(file).await;
         answer.map(Response::into_inner).map_err(|status| from_status(&status, service.name()))
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::inputs::Inputs;
 use crate::lesions::{Contour, Lesion};
+use crate::visits::Series;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -87,11 +88,30 @@ pub enum Source {
     Lesions,
     /// The lesions at one site.
     Site(Site),
+    Visits,
 }
 
 impl Source {
-    /// A case's rows, in which NaN is missing. It has none if it lacks the modality.
-    pub fn rows<'a>(
+    pub fn is_of_lesions(self) -> bool {
+        matches!(self, Self::Lesions | Self::Site(_))
+    }
+
+    /// A case's rows, in which NaN is missing, with the days of any visits up to `last_day`. It has none if it lacks the
+    /// modality.
+    pub fn read<'a>(
+        self,
+        columns: impl Iterator<Item = &'a Column> + Clone,
+        inputs: &Inputs,
+        contour: Contour,
+        last_day: i32,
+    ) -> Result<Series> {
+        match self {
+            Self::Visits => inputs.series(columns.map(|column| column.name.as_str()), last_day),
+            _ => Ok((Vec::new(), self.undated(columns, inputs, contour)?)),
+        }
+    }
+
+    fn undated<'a>(
         self,
         columns: impl Iterator<Item = &'a Column> + Clone,
         inputs: &Inputs,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::NaiveDate;
 use immunofuse_domain::analyte::{PDL1_TPS, TMB};
 use immunofuse_domain::catalogue::{NLR_OR_DNLR, PRIOR_THERAPY};
 use immunofuse_domain::{
@@ -11,6 +12,7 @@ use immunofuse_domain::{
 use crate::lab_baseline;
 use crate::lesions::{Lesions, is_drawn};
 use crate::plan::{Plan, outside_baseline, unstained};
+use crate::visits::{Series, Visits};
 
 /// A stated and a computed value that differ by more than this share are reported.
 const CONFLICT: f64 = 0.1;
@@ -35,6 +37,9 @@ pub struct Inputs<'a> {
     /// By lower-case column. A feature of lesions is their mean.
     pub computed: BTreeMap<String, f64>,
     pub lesions: Lesions,
+    pub visits: Visits,
+    /// The plan's.
+    pub index_date: Option<NaiveDate>,
     /// The row that the computed driver flags came from, and TMB unless that is from the labs.
     sample: SampleKey,
     pub is_tmb_from_labs: bool,
@@ -45,11 +50,25 @@ fn differ(one: f64, other: f64) -> bool {
     (one - other).abs() > CONFLICT * one.abs().max(other.abs())
 }
 
+/// Keeps the warnings of a block and of the rows that are used, unless one forbids a prediction.
+pub fn heed<'a>(block: &'a Block, rows: impl Iterator<Item = &'a BlockRow>, warnings: &mut Vec<Warning>) -> Result<()> {
+    for warning in block.warnings.iter().chain(rows.flat_map(|row| &row.warnings)) {
+        if warning.forbids_prediction() {
+            refuse!("{}", warning.message);
+        }
+        warnings.push(warning.clone());
+    }
+    Ok(())
+}
+
 impl<'a> Inputs<'a> {
     /// `blocks` answer the plan's extractions, in order.
     pub fn assemble(case: &'a Case, plan: &Plan, blocks: &[&Block]) -> Result<Self> {
-        let ((computed, lesions, sample), warnings) = (Default::default(), plan.warnings.clone());
-        let mut inputs = Self { case, computed, lesions, sample, is_tmb_from_labs: false, warnings };
+        let (blocks, of_series) = blocks.split_at(blocks.len() - plan.series.len());
+        let ((computed, lesions, sample), mut warnings) = (Default::default(), plan.warnings.clone());
+        let (visits, index_date) = (Visits::gather(case, plan, of_series, &mut warnings)?, plan.index_date);
+        let mut inputs =
+            Self { case, computed, lesions, visits, index_date, sample, is_tmb_from_labs: false, warnings };
         let block_of = |service| {
             plan.extractions.iter().zip(blocks).find_map(|(asked, block)| (asked.service == service).then_some(*block))
         };
@@ -61,7 +80,7 @@ impl<'a> Inputs<'a> {
             inputs.take_sample(block, plan.tumour_sample.as_deref())?;
         }
         if let Some(block) = block_of(Service::LabSeries) {
-            inputs.take_labs(block, plan.windows.lab_days)?;
+            inputs.take_labs(block, plan)?;
         }
         if let Some(block) = block_of(Service::Pathology) {
             match unstained(inputs.get(PDL1_TPS.column)?) {
@@ -73,12 +92,7 @@ impl<'a> Inputs<'a> {
     }
 
     fn take<'b>(&mut self, block: &'b Block, rows: impl Iterator<Item = &'b BlockRow> + Clone) -> Result<()> {
-        for warning in block.warnings.iter().chain(rows.clone().flat_map(|row| &row.warnings)) {
-            if warning.forbids_prediction() {
-                refuse!("{}", warning.message);
-            }
-            self.warnings.push(warning.clone());
-        }
+        heed(block, rows.clone(), &mut self.warnings)?;
         for (column, name) in block.columns.iter().enumerate() {
             let values: Vec<f64> = rows.clone().filter_map(|row| row.values[column]).collect();
             self.computed.extend((!values.is_empty()).then(|| (table::key(name), immunofuse_stats::mean(&values))));
@@ -90,15 +104,13 @@ impl<'a> Inputs<'a> {
     fn take_sample(&mut self, block: &Block, wanted: Option<&str>) -> Result<()> {
         let rows = block.sample_rows(wanted)?;
         let date = |row: &BlockRow| if let RowKey::Sample(sample) = &row.key { sample.date } else { None };
-        if self.case.index_date.is_none() && rows.iter().filter_map(date).count() > 1 {
+        if self.index_date.is_none() && rows.iter().filter_map(date).count() > 1 {
             refuse!(
                 "the genomics findings are of several dates; give the case's index_date to tell which are baseline"
             );
         }
         let is_later = |row: &BlockRow| {
-            date(row)
-                .zip(self.case.index_date)
-                .is_some_and(|(date, index)| outside_baseline(date, index, None).is_some())
+            date(row).zip(self.index_date).is_some_and(|(date, index)| outside_baseline(date, index, None).is_some())
         };
         let (baseline, later) = rows.split_at(rows.partition_point(|row| !is_later(row)));
         if !later.is_empty() {
@@ -111,8 +123,14 @@ impl<'a> Inputs<'a> {
     }
 
     /// A laboratory's own TMB wins over one that we counted.
-    fn take_labs(&mut self, block: &Block, window_days: i64) -> Result<()> {
-        for (column, value) in lab_baseline::of(block, self.case.index_date, window_days, &mut self.warnings)? {
+    fn take_labs(&mut self, block: &Block, plan: &Plan) -> Result<()> {
+        let mut warnings = Vec::new();
+        let results = lab_baseline::of(block, self.index_date, plan.windows.lab_days, &mut warnings)?;
+        // A series reads the same files, and uses what is not baseline.
+        warnings
+            .retain(|warning| !(plan.has_series && warning.code == "not_baseline" || self.warnings.contains(warning)));
+        self.warnings.extend(warnings);
+        for (column, value) in results {
             let counted = self.computed.insert(column.to_owned(), value);
             self.is_tmb_from_labs |= column == TMB.column && counted != Some(value);
             if let Some(counted) = counted.filter(|&counted| differ(counted, value)) {
@@ -147,6 +165,13 @@ impl<'a> Inputs<'a> {
             None => Ok(self.derivation(column)?.map(|(way, value)| (way.rule)(value))),
             known => Ok(known),
         }
+    }
+
+    /// Some columns' visits up to a day. What is stated is of the first dose, and so is not known as of an earlier date.
+    pub fn series<'b>(&self, columns: impl Iterator<Item = &'b str>, last_day: i32) -> Result<Series> {
+        let is_known = self.index_date == self.case.index_date;
+        let with_stated = |name: &'b str| Ok((name, self.case.clinical.number(name)?.filter(|_| is_known)));
+        Ok(self.visits.series(&columns.map(with_stated).collect::<Result<Vec<_>>>()?, last_day))
     }
 
     /// Like [`get`](Self::get), and lists what was read among a prediction's inputs.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use immunofuse_domain::analysis::Task;
 use immunofuse_domain::cohort::{self, Member, Rename};
-use immunofuse_domain::{Case, CaseFile, Error, Extraction, Recipe, Result, Service, refuse};
+use immunofuse_domain::dated::assessments;
+use immunofuse_domain::{Case, CaseFile, Error, Extraction, FileKind, Inspection, Recipe, Result, Service, refuse};
 use immunofuse_proto as proto;
 use immunofuse_runtime::{Compute, Store};
 use tokio::runtime::Handle;
@@ -55,7 +56,7 @@ impl Tables {
 }
 
 /// What the table states wins, as it does over a file.
-fn join_stored(members: &mut [Member], mut stored: BTreeMap<String, proto::Case>) -> Result<()> {
+fn join_stored(members: &mut [Member], mut stored: BTreeMap<String, proto::Case>, store: &Store) -> Result<()> {
     for member in members {
         let (Some(found), Ok(case)) = (stored.remove(&member.case_id), &mut member.case) else {
             member.case = Err(Error::invalid("no stored case has this case_id"));
@@ -65,6 +66,9 @@ fn join_stored(members: &mut [Member], mut stored: BTreeMap<String, proto::Case>
         case.clinical.fill_from(clinical);
         (case.cancer_type, case.index_date) = (case.cancer_type.take().or(cancer_type), case.index_date.or(index_date));
         (case.test_case, case.files) = (case.test_case || test_case, files);
+        for file in case.files.iter_mut().filter(|file| file.kind == FileKind::Assessments) {
+            file.path = store.locate_file(&file.path)?.1;
+        }
     }
     Ok(())
 }
@@ -92,6 +96,11 @@ impl Jobs {
         Ok(proto::CohortContents { case_ids: members.into_iter().map(|member| member.case_id).collect(), notes })
     }
 
+    pub async fn inspect_assessments(&self, mut file: CaseFile) -> Result<Inspection> {
+        file.path = self.store.locate_file(&file.path)?.1;
+        self.reading.run(move || assessments::inspect(&file)).await
+    }
+
     /// Dropping it stops the work.
     pub async fn run(
         &self,
@@ -101,12 +110,13 @@ impl Jobs {
         stored: BTreeMap<String, proto::Case>,
     ) -> Result<Finished> {
         let (tables, cancel, runtime) = (self.locate(cohort)?, CancellationToken::new(), Handle::current());
-        let (_stop, features, threads) =
-            (cancel.clone().drop_guard(), Arc::clone(&self.features), Arc::clone(&self.threads));
+        let (_stop, store, features, threads) =
+            (cancel.clone().drop_guard(), self.store.clone(), Arc::clone(&self.features), Arc::clone(&self.threads));
         let work = move || {
             let (mut members, notes) = tables.read()?;
             if tables.stored_cases {
-                join_stored(&mut members, stored)?;
+                join_stored(&mut members, stored, &store)?;
+                assessments::load(&mut members);
             }
             let extract = |service: Service, recipe: &Recipe, cases: &[&[CaseFile]]| {
                 let one = |files: &&[CaseFile]| {

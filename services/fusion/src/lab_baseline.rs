@@ -1,7 +1,8 @@
 //! Which result of each test in a lab series is the one at the first dose.
 
 use chrono::NaiveDate;
-use immunofuse_domain::analyte::{ECOG, FINDINGS};
+use immunofuse_domain::analyte::ECOG;
+use immunofuse_domain::catalogue::is_blood;
 use immunofuse_domain::{Block, BlockRow, Result, RowKey, Warning, refuse};
 
 use crate::plan::outside_baseline;
@@ -11,10 +12,6 @@ const ECOG_DAYS: i64 = 30;
 
 fn date_of(row: &BlockRow) -> Option<NaiveDate> {
     if let RowKey::Visit { time } = row.key { time.map(|time| time.date()) } else { None }
-}
-
-fn is_blood(column: &str) -> bool {
-    FINDINGS.iter().all(|finding| finding.column != column)
 }
 
 /// The latest eligible result of each column. Rows are in order of time, the undated first.

@@ -1,8 +1,8 @@
 //! Gathers a case's features, and predicts, trains and validates. It reaches the feature services only through the
 //! `Extractor` contract, in process for the command line and over gRPC for the server, and parses no file but a
-//! cohort's tables.
+//! cohort's tables and assessments.
 //!
-//! A prediction is three steps: [`Model::plan`] chooses the baseline files, the caller runs the plan's extractions, and
+//! A prediction is three steps: [`Model::plan`] chooses the files, the caller runs the plan's extractions, and
 //! [`Model::predict`] scores. The command line and the server differ only in the second.
 
 pub mod analysis;
@@ -23,9 +23,12 @@ mod population;
 mod predictor;
 pub mod registry;
 mod scaling;
+mod serial;
 pub mod service;
+mod timeline;
 mod trained;
 mod training;
+mod visits;
 
 pub use bundle::Bundle;
 pub use clients::FeatureClients;

@@ -28,12 +28,13 @@ fn identity(Extraction { service, recipe, files }: &Extraction) -> (String, Vec<
 pub(crate) fn with_blocks<'a, T: Send>(
     members: &[&'a Member],
     extract: Extract,
-    plan: impl Fn(&Case) -> Result<Plan> + Sync,
+    plan: impl Fn(usize, &Case) -> Result<Plan> + Sync,
     finish: impl Fn(&'a Case, &Plan, &[&Block]) -> Result<T> + Sync,
 ) -> Vec<Result<T>> {
-    let planned =
-        |member: &&'a Member| member.case.as_ref().map_err(Clone::clone).and_then(|case| Ok((case, plan(case)?)));
-    let plans: Vec<Result<(&Case, Plan)>> = members.par_iter().map(planned).collect();
+    let planned = |(place, member): (usize, &&'a Member)| {
+        member.case.as_ref().map_err(Clone::clone).and_then(|case| Ok((case, plan(place, case)?)))
+    };
+    let plans: Vec<Result<(&Case, Plan)>> = members.par_iter().enumerate().map(planned).collect();
 
     // Extractions that differ only in whose they are read their files once.
     let (mut groups, mut places) = (Vec::<Vec<&Extraction>>::new(), HashMap::new());
@@ -76,5 +77,5 @@ pub(crate) fn with_blocks<'a, T: Send>(
 /// One result per member, in order.
 pub fn predict(model: &Model, members: &[Member], extract: Extract) -> Vec<Result<Prediction>> {
     let members: Vec<&Member> = members.iter().collect();
-    with_blocks(&members, extract, |case| model.plan(case), |case, plan, blocks| model.predict(case, plan, blocks))
+    with_blocks(&members, extract, |_, case| model.plan(case), |case, plan, blocks| model.predict(case, plan, blocks))
 }

@@ -4,13 +4,17 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use immunofuse_domain::catalogue::service_of;
-use immunofuse_domain::{Block, Case, DEFAULT_MODEL, Error, ModelCard, Outcome, Prediction, Result, Service, refuse};
+use immunofuse_domain::{
+    AsOf, Block, Case, DEFAULT_MODEL, Error, ModelCard, Outcome, Prediction, Result, Service, Target, refuse,
+};
 
 use crate::bundle::Bundle;
+use crate::column::Source;
 use crate::formulas::{self, Formula};
 use crate::inputs::Inputs;
 use crate::plan::{self, Needs, Plan};
 use crate::population::Population;
+use crate::scaling::Modality;
 use crate::trained;
 
 /// Facts that choose files or raise warnings, and so are not unused although no model reads them as numbers.
@@ -67,17 +71,19 @@ impl Model {
     pub fn trained(name: &str, bundle: Bundle) -> Self {
         let manifest = &bundle.manifest;
         let features = manifest.heads.iter().flat_map(|head| &head.modalities).flat_map(|modality| &modality.features);
-        let mut seen = BTreeSet::new();
+        let later = manifest.heads[0].on_treatment.iter().map(|later| &later.validation);
+        let (validations, mut seen) =
+            (manifest.heads.iter().map(|head| &head.validation).chain(later), BTreeSet::new());
         let card = ModelCard {
             name: name.to_owned(),
             version: bundle.version(),
             method: manifest.heads[0].method.to_string(),
             description: manifest.population.description.clone(),
-            outcome: manifest.heads[0].outcome.definition().to_owned(),
+            outcome: manifest.heads[0].target.definition(),
             cancer_types: manifest.population.cancer_types.clone(),
             synthetic: manifest.population.synthetic,
             inputs: features.map(|feature| &feature.column.name).filter(|name| seen.insert(*name)).cloned().collect(),
-            validation: manifest.heads.iter().map(|head| head.validation.clone()).collect(),
+            validation: validations.cloned().collect(),
             recalibrated_from: manifest.recalibrated_from.clone(),
         };
         let (population, needs) = (manifest.population.clone(), manifest.needs.clone());
@@ -109,12 +115,26 @@ impl Model {
 
     /// Its own, and then those of any further survival curves. A formula has none.
     pub fn outcomes(&self) -> Vec<Outcome> {
-        self.bundle().iter().flat_map(|bundle| &bundle.manifest.heads).map(|head| head.outcome).collect()
+        self.targets().into_iter().map(|target| target.outcome).collect()
+    }
+
+    pub(crate) fn targets(&self) -> Vec<Target> {
+        self.bundle().iter().flat_map(|bundle| &bundle.manifest.heads).map(|head| head.target).collect()
+    }
+
+    fn modalities(&self) -> impl Iterator<Item = &Modality> {
+        self.bundle().into_iter().flat_map(|bundle| &bundle.manifest.heads[0].modalities)
     }
 
     pub fn modality_names(&self) -> Vec<&str> {
-        let modalities = self.bundle().into_iter().flat_map(|bundle| &bundle.manifest.heads[0].modalities);
-        modalities.map(|modality| modality.name.as_str()).collect()
+        self.modalities().map(|modality| modality.name.as_str()).collect()
+    }
+
+    pub fn series_names(&self) -> Vec<&str> {
+        self.modalities()
+            .filter(|modality| modality.source == Source::Visits)
+            .map(|series| series.name.as_str())
+            .collect()
     }
 
     /// A score, turned so that higher is worse.
@@ -126,27 +146,52 @@ impl Model {
         self.population.admit(case)
     }
 
-    pub fn plan(&self, case: &Case) -> Result<Plan> {
+    /// Whether it gives a case's risk over time.
+    pub fn has_timeline(&self) -> bool {
+        self.bundle().is_some_and(|bundle| bundle.manifest.heads[0].method.is_serial())
+    }
+
+    /// The days from the first dose to the case's as-of date.
+    fn day(&self, case: &Case) -> Result<i32> {
+        let follows = self.bundle().is_some_and(|bundle| bundle.manifest.heads[0].on_treatment.is_some());
+        match (case.as_of, case.index_date) {
+            (Some(AsOf::Latest), _) if follows => Ok(trained::LATEST),
+            (None | Some(AsOf::Latest), _) => Ok(0),
+            (Some(AsOf::Date(_)), None) => refuse!("as_of is counted from the first dose; give the case's index_date"),
+            (Some(AsOf::Date(date)), Some(first_dose)) if date > first_dose && !follows => refuse!(
+                "this model predicts only up to the first dose, and as_of is later; to follow treatment, train simta on \
+                 a cohort with assessments"
+            ),
+            (Some(AsOf::Date(date)), Some(first_dose)) => Ok((date - first_dose).num_days() as i32),
+        }
+    }
+
+    pub(crate) fn plan_until(&self, case: &Case, day: i32) -> Result<Plan> {
         self.admit(case)?;
-        plan::plan(case, &self.needs)
+        plan::plan(case, &self.needs, day)
+    }
+
+    pub fn plan(&self, case: &Case) -> Result<Plan> {
+        self.plan_until(case, self.day(case)?)
     }
 
     /// `blocks` answer the plan's extractions, in order.
     pub fn predict(&self, case: &Case, plan: &Plan, blocks: &[&Block]) -> Result<Prediction> {
-        self.score(&Inputs::assemble(case, plan, blocks)?, plan)
+        self.score(&Inputs::assemble(case, plan, blocks)?, plan, plan.last_day)
     }
 
-    pub(crate) fn score(&self, inputs: &Inputs, plan: &Plan) -> Result<Prediction> {
+    pub(crate) fn score(&self, inputs: &Inputs, plan: &Plan, day: i32) -> Result<Prediction> {
         let uses_tmb = self.card.inputs.iter().any(|input| input == "tmb") && inputs.get("tmb")?.is_some();
         let mut prediction = Prediction {
             model: self.card.name.clone(),
             model_version: self.card.version.clone(),
             outcome: self.card.outcome.clone(),
+            as_of: plan.index_date,
             warnings: self.population.warnings(inputs, uses_tmb),
             ..Prediction::default()
         };
         let scored = match &self.scorer {
-            Scorer::Trained(bundle) => trained::score(bundle, inputs, &mut prediction),
+            Scorer::Trained(bundle) => trained::score(bundle, inputs, day, &mut prediction),
             Scorer::Formula(formula) => formula.score(inputs, &mut prediction),
         };
         // An input is often missing because a file was set aside, and a refusal has no warnings to say so.
@@ -173,10 +218,13 @@ fn unused(inputs: &Inputs, plan: &Plan, prediction: &Prediction) -> Vec<String> 
         "tmb" if inputs.is_tmb_from_labs => Some(Service::LabSeries),
         column => service_of(column),
     };
-    let contributors: BTreeSet<_> = computed.map(source).collect();
+    let dated = read.iter().filter(|column| !inputs.visits.results(column).is_empty());
+    let of_series =
+        dated.map(|column| service_of(column).filter(|it| *it == Service::Radiology).or(Some(Service::LabSeries)));
+    let (contributors, used): (BTreeSet<_>, BTreeSet<_>) =
+        (computed.map(source).chain(of_series).collect(), plan.used.iter().collect());
     let files = case.files.iter().enumerate();
-    let files =
-        files.filter(|(place, file)| !plan.used.contains(place) || !contributors.contains(&file.kind.service()));
+    let files = files.filter(|(place, file)| !used.contains(place) || !contributors.contains(&file.kind.service()));
     facts.chain(files.map(|(_, file)| file.to_string())).collect()
 }
 

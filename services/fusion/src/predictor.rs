@@ -3,11 +3,14 @@
 use immunofuse_domain::analysis::Method;
 use immunofuse_models::dyam::{Dyam, Gate, Votes, weighted_mean};
 use immunofuse_models::mil::{Bag, Mil};
+use immunofuse_models::simta::Simta;
 use immunofuse_stats::regression::Linear;
 use immunofuse_stats::trees::{Forest, Trees};
 use immunofuse_stats::{mean, sigmoid};
 
-use crate::scaling::{Scaled, joined};
+use crate::column::Source;
+use crate::scaling::{Modality, Scaled, joined};
+use crate::serial::{History, at_first_dose};
 
 /// Keeps the logarithm of a forest's hazard finite for a case whose leaves saw no event.
 const LEAST_HAZARD: f64 = 0.01;
@@ -19,6 +22,7 @@ pub enum Predictor {
     /// A logistic model for each modality.
     Average(Vec<Linear>),
     Mil(Mil),
+    Serial(Simta, History),
     Forest(Forest),
     Boosted(Trees),
 }
@@ -31,7 +35,9 @@ pub fn score_meaning(method: Method) -> &'static str {
     match method {
         Method::Dyam | Method::Uniform => "DyAM risk from -1 to 1; higher is less likely to respond",
         Method::LogisticAverage => "mean logistic risk from -0.5 to 0.5; higher is less likely to respond",
-        Method::Logistic | Method::Mil => "log odds of no response, were the classes balanced",
+        Method::Logistic | Method::Mil | Method::Simta | Method::Recurrent => {
+            "log odds of no response, were the classes balanced"
+        }
         Method::SurvivalForest => "log of the forest's mean cumulative hazard; higher is worse",
         Method::Cox | Method::BoostedCox | Method::Auto => "log hazard ratio, before calibration; higher is worse",
     }
@@ -83,6 +89,7 @@ impl Predictor {
         }
     }
 
+    /// As of the first dose.
     pub fn scores(&self, modalities: &[&Scaled], cases: usize) -> Vec<f64> {
         match self {
             Self::Dyam(_) | Self::Average(_) => {
@@ -90,6 +97,7 @@ impl Predictor {
             }
             Self::Linear(model) => model.predict(&joined(modalities, cases)),
             Self::Mil(network) => bags(modalities, cases).iter().map(|bag| network.logit(bag)).collect(),
+            Self::Serial(network, history) => at_first_dose(network, &history.courses(modalities, cases)),
             Self::Forest(forest) => {
                 forest.trees.predict(&joined(modalities, cases)).iter().map(|mean| (mean + LEAST_HAZARD).ln()).collect()
             }
@@ -104,12 +112,14 @@ impl Predictor {
             Self::Linear(model) => numbers(model),
             Self::Average(models) => models.iter().flat_map(numbers).collect(),
             Self::Mil(network) => network.parameters().to_vec(),
+            Self::Serial(network, _) => network.to_numbers(),
             Self::Forest(Forest { trees, .. }) | Self::Boosted(trees) => trees.to_numbers(),
         }
     }
 
-    /// `None` unless they fit modalities of these sizes.
-    pub fn from_numbers(method: Method, sizes: &[usize], numbers: Vec<f64>) -> Option<Self> {
+    /// `None` unless they fit these modalities.
+    pub fn from_numbers(method: Method, modalities: &[Modality], numbers: Vec<f64>) -> Option<Self> {
+        let sizes: &[usize] = &Vec::from_iter(modalities.iter().map(|modality| modality.outputs().len()));
         let (width, mut rest) = (sizes.iter().sum::<usize>(), &numbers[..]);
         match method {
             Method::Dyam | Method::Uniform => Dyam::new(sizes, gate(method), numbers).map(Self::Dyam),
@@ -119,6 +129,17 @@ impl Predictor {
                 models.filter(|_| rest.is_empty()).map(Self::Average)
             }
             Method::Mil => Mil::new(width, numbers).map(Self::Mil),
+            Method::Simta | Method::Recurrent => {
+                let series = modalities.iter().filter(|modality| modality.source == Source::Visits);
+                let (series, history) = (Vec::from_iter(series.map(|one| one.features.len())), History::Weighed);
+                let network = Simta::from_numbers(
+                    history.pooling(method),
+                    &series,
+                    width - series.iter().sum::<usize>(),
+                    &numbers,
+                );
+                network.map(|network| Self::Serial(network, history))
+            }
             Method::SurvivalForest => Trees::from_numbers(&numbers, width).map(|trees| Self::Forest(trees.into())),
             Method::BoostedCox => Trees::from_numbers(&numbers, width).map(Self::Boosted),
             Method::Auto => None,

@@ -1,12 +1,19 @@
 //! Robust scaling, fitted on training rows and applied by the same function in training and in prediction.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use immunofuse_domain::Result;
 use immunofuse_models::dyam::Input;
+use immunofuse_models::simta::Simta;
 use immunofuse_stats::{Matrix, mean, quantile};
 use serde::{Deserialize, Serialize};
 
 use crate::column::{Column, Reading, Source};
+use crate::inputs::Inputs;
+use crate::lesions::Contour;
+use crate::serial::{History, at_first_dose};
+use crate::visits::Series;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Feature {
@@ -66,14 +73,19 @@ pub struct Modality {
     pub group: String,
     pub source: Source,
     pub features: Vec<Feature>,
+    /// What makes one feature of a series, for a method that is not serial. It is kept with the weights.
+    #[serde(skip)]
+    pub summariser: Option<Simta>,
 }
 
-/// One modality's rows for some cases: none for a case that lacks it, and otherwise one, or one per lesion.
+/// One modality's rows for some cases: none for a case that lacks it, and otherwise one, or one per lesion or visit.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Instances {
     pub values: Matrix,
     /// Each case's rows.
     pub spans: Vec<Range<usize>>,
+    /// Each row's, in a series.
+    pub days: Vec<i32>,
 }
 
 fn spans(counts: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
@@ -86,14 +98,15 @@ fn spans(counts: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
 }
 
 impl Instances {
-    pub fn new(width: usize, cases: &[Vec<impl AsRef<[f64]>>]) -> Self {
-        let rows: Vec<&[f64]> = cases.iter().flatten().map(AsRef::as_ref).collect();
-        Self { values: Matrix::from_rows(width, &rows), spans: spans(cases.iter().map(Vec::len)) }
+    pub fn new(width: usize, cases: &[Series]) -> Self {
+        let rows: Vec<&Vec<f64>> = cases.iter().flat_map(|(_, rows)| rows).collect();
+        let days = cases.iter().flat_map(|(days, _)| days).copied().collect();
+        Self { values: Matrix::from_rows(width, &rows), spans: spans(cases.iter().map(|(_, rows)| rows.len())), days }
     }
 
     /// `rows` lists each case's.
     pub fn of_rows(values: &Matrix, rows: &[Vec<usize>]) -> Self {
-        Self { values: values.with_rows(&rows.concat()), spans: spans(rows.iter().map(Vec::len)) }
+        Self { values: values.with_rows(&rows.concat()), spans: spans(rows.iter().map(Vec::len)), days: Vec::new() }
     }
 
     /// The rows of some cases.
@@ -101,14 +114,36 @@ impl Instances {
         cases.iter().flat_map(|&case| self.spans[case].clone()).collect()
     }
 
+    /// A visit with none of these columns is no visit, as it would not be in a prediction.
     pub fn pick(&self, cases: &[usize], columns: &[usize]) -> Self {
-        let rows = self.rows_of(cases);
+        let is_kept =
+            |row: &usize| self.days.is_empty() || columns.iter().any(|&at| !self.values.at(*row, at).is_nan());
+        let kept = |&case: &usize| self.spans[case].clone().filter(is_kept);
+        let rows: Vec<usize> = cases.iter().flat_map(kept).collect();
         let column = |&column: &usize| {
             let values = self.values.column(column);
             rows.iter().map(move |&row| values[row])
         };
-        let spans = spans(cases.iter().map(|&case| self.spans[case].len()));
-        Self { values: Matrix::from_columns(rows.len(), columns.iter().map(column)), spans }
+        let spans = spans(cases.iter().map(|case| kept(case).count()));
+        let days = rows.iter().filter_map(|&row| self.days.get(row).copied()).collect();
+        Self { values: Matrix::from_columns(rows.len(), columns.iter().map(column)), spans, days }
+    }
+
+    /// A case's rows that are known by a day.
+    pub fn known_by(&self, case: usize, day: i32) -> Range<usize> {
+        let span = self.spans[case].clone();
+        let dated = self.days.get(span.clone()).map(|days| days.partition_point(|visit| *visit <= day));
+        span.start..span.start + dated.unwrap_or(span.len())
+    }
+
+    /// Fills each gap in a series with the case's last earlier result.
+    fn carry_forward(&mut self) {
+        for column in 0..self.values.width() {
+            let values = self.values.column_mut(column);
+            for row in self.spans.iter().flat_map(|span| span.clone().skip(1)) {
+                values[row] = if values[row].is_nan() { values[row - 1] } else { values[row] };
+            }
+        }
     }
 
     /// Each row's case.
@@ -120,13 +155,34 @@ impl Instances {
 /// A modality as models take it.
 pub struct Scaled {
     pub instances: Instances,
+    /// By the first dose.
     pub present: Vec<bool>,
     pub is_of_lesions: bool,
+    /// It then has no row per case, and only a series network can read it.
+    pub is_series: bool,
     /// `None` where every case has one row.
     means: Option<Matrix>,
 }
 
 impl Scaled {
+    /// One feature that needs no scaling, and is 0 for a case that lacks it.
+    pub fn single(values: &[Option<f64>]) -> Self {
+        let rows = values.iter().map(|value| (Vec::new(), Vec::from_iter(value.map(|value| vec![value]))));
+        let means = Some(Matrix::single(&Vec::from_iter(values.iter().map(|value| value.unwrap_or(0.0)))));
+        let (instances, present) =
+            (Instances::new(1, &Vec::from_iter(rows)), values.iter().map(Option::is_some).collect());
+        Self { instances, present, is_of_lesions: false, is_series: false, means }
+    }
+
+    /// A series as one feature.
+    pub fn summarised(&self, network: &Simta) -> Self {
+        let courses = History::Weighed.courses(&[self], self.present.len());
+        let is_recent = courses.iter().map(|course| network.timings[0].last_visit(&course.series[0].days, 0).is_some());
+        Self::single(&Vec::from_iter(
+            is_recent.zip(at_first_dose(network, &courses)).map(|(is, logit)| is.then_some(logit)),
+        ))
+    }
+
     /// A row per case: the mean of its lesions, or the training mean if it has none.
     pub fn per_case(&self) -> &Matrix {
         self.means.as_ref().unwrap_or(&self.instances.values)
@@ -144,22 +200,46 @@ pub fn joined(modalities: &[&Scaled], cases: usize) -> Matrix {
 }
 
 impl Modality {
+    /// The features that a method sees.
+    pub fn outputs(&self) -> &[Feature] {
+        static SUMMARY: LazyLock<[Feature; 1]> = LazyLock::new(|| {
+            let column = Column { name: "series summary".into(), reading: Reading::Plain };
+            [Feature { column, min: f64::MIN, max: f64::MAX, median: 0.0, spread: 1.0, mean: 0.0 }]
+        });
+        if self.summariser.is_some() { &*SUMMARY } else { &self.features }
+    }
+
+    /// One case's rows, as of a day.
+    pub fn read(&self, inputs: &Inputs, day: i32) -> Result<Instances> {
+        let columns = self.features.iter().map(|feature| &feature.column);
+        Ok(Instances::new(self.features.len(), &[self.source.read(columns, inputs, Contour::Drawn, day)?]))
+    }
+
+    /// What a method sees of scaled rows.
+    pub fn output(&self, scaled: Scaled) -> Scaled {
+        self.summariser.as_ref().map(|network| scaled.summarised(network)).unwrap_or(scaled)
+    }
+
     pub fn scale(&self, mut instances: Instances) -> Scaled {
+        let is_series = self.source == Source::Visits;
+        if is_series {
+            instances.carry_forward();
+        }
         self.features.iter().enumerate().for_each(|(place, feature)| feature.scale(instances.values.column_mut(place)));
         let spans = &instances.spans;
-        let means = spans.iter().any(|span| span.len() != 1).then(|| {
+        let means = (!is_series && spans.iter().any(|span| span.len() != 1)).then(|| {
             let columns = self.features.iter().zip(instances.values.columns()).map(|(feature, values)| {
                 let filler = feature.filler();
                 spans.iter().map(move |span| if span.is_empty() { filler } else { mean(&values[span.clone()]) })
             });
             Matrix::from_columns(spans.len(), columns)
         });
-        let present = spans.iter().map(|span| !span.is_empty()).collect();
-        Scaled { present, is_of_lesions: self.source != Source::Case, means, instances }
+        let present = (0..spans.len()).map(|case| !instances.known_by(case, 0).is_empty()).collect();
+        Scaled { present, is_of_lesions: self.source.is_of_lesions(), is_series, means, instances }
     }
 
     /// As if no case had it.
     pub fn masked(&self, cases: usize) -> Scaled {
-        self.scale(Instances { values: Matrix::zeros(0, self.features.len()), spans: vec![0..0; cases] })
+        self.output(self.scale(Instances::new(self.features.len(), &vec![Series::default(); cases])))
     }
 }

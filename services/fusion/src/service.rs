@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::{OptionFuture, join_all};
 use immunofuse_domain::analysis::Task;
-use immunofuse_domain::{Block, Case, Error, Prediction, Result, Service, refuse};
+use immunofuse_domain::{Block, Case, Error, FileKind, Prediction, Result, Service, refuse};
 use immunofuse_proto::fusion_server::{Fusion, FusionServer};
 use immunofuse_proto::{self as proto, to_status};
 use immunofuse_runtime::{Compute, Store, grpc};
@@ -25,6 +25,13 @@ struct FusionService {
 }
 
 impl FusionService {
+    async fn inspect(&self, file: proto::FileRef) -> Result<proto::Inspection> {
+        match file.kind.parse::<FileKind>()?.service() {
+            Some(service) => self.features.inspect(service, file).await,
+            None => self.jobs.inspect_assessments(file.try_into()?).await.map(Into::into),
+        }
+    }
+
     async fn predict(&self, request: proto::PredictRequest) -> Result<Prediction> {
         let model = self.registry.get(&request.model).await?;
         if let Some(pinned) = request.model_version.filter(|pinned| *pinned != model.card.version) {
@@ -76,7 +83,7 @@ fn answer<T: Into<U>, U>(result: Result<T>) -> Result<Response<U>, Status> {
 #[tonic::async_trait]
 impl Fusion for FusionService {
     async fn inspect(&self, request: Request<proto::FileRef>) -> Result<Response<proto::Inspection>, Status> {
-        answer(self.features.inspect(request.into_inner()).await)
+        answer(self.inspect(request.into_inner()).await)
     }
 
     async fn describe_model(&self, request: Request<proto::ModelName>) -> Result<Response<proto::ModelCard>, Status> {

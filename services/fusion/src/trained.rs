@@ -1,18 +1,27 @@
 //! Scoring one case with a trained bundle.
 
+use chrono::{NaiveDate, TimeDelta};
 use immunofuse_domain::{
-    Error, Interval, ModalityReport, Outcome, Prediction, Result, SurvivalCurve, SurvivalPoint, Warning, refuse,
+    Error, ModalityReport, Outcome, Prediction, Result, SurvivalCurve, SurvivalPoint, TimelinePoint, VisitWeight,
+    Warning, refuse,
 };
+use immunofuse_models::simta::{Course, Simta};
 use immunofuse_stats::{Estimate, mean};
 
 use crate::bundle::{Bundle, Head};
-use crate::calibrator::Calibrator;
+use crate::calibrator::{Calibrated, Calibrator};
 use crate::column::{Reading, Source};
 use crate::inputs::Inputs;
-use crate::lesions::Contour;
 use crate::messages::{listed, significant};
 use crate::predictor::{Predictor, score_meaning};
-use crate::scaling::{Feature, Instances, Modality, Scaled};
+use crate::scaling::{Feature, Modality, Scaled};
+use crate::serial::History;
+use crate::timeline::{Moment, Timeline};
+
+/// As a day: that of the case's last visit.
+pub const LATEST: i32 = i32::MAX;
+/// A result that is carried forward for longer than this is pointed out.
+const CARRIED_DAYS: i32 = 90;
 
 fn out_of_range(feature: &Feature, values: &[f64]) -> Option<String> {
     let short = |number: f64| significant(number, 4);
@@ -24,10 +33,16 @@ fn out_of_range(feature: &Feature, values: &[f64]) -> Option<String> {
 struct Scoring<'a> {
     head: &'a Head,
     inputs: &'a Inputs<'a>,
+    /// From the first dose.
+    day: i32,
     prediction: &'a mut Prediction,
     beyond_range: Vec<String>,
     reports: Vec<ModalityReport>,
+    visits: Vec<VisitWeight>,
 }
+
+/// What one head made of a case.
+type Scored = (f64, Vec<ModalityReport>, Vec<VisitWeight>);
 
 impl Scoring<'_> {
     /// Heads that share their inputs would otherwise repeat each other.
@@ -39,15 +54,18 @@ impl Scoring<'_> {
     }
 
     fn read(&mut self, modality: &Modality) -> Result<Scaled> {
-        let columns = modality.features.iter().map(|feature| &feature.column);
-        let rows = modality.source.rows(columns, self.inputs, Contour::Drawn)?;
-        let (raw, mut missing) = (Instances::new(modality.features.len(), &[rows]), Vec::new());
+        let (raw, mut missing, mut old) = (modality.read(self.inputs, self.day)?, Vec::new(), Vec::new());
         for (feature, values) in modality.features.iter().zip(raw.values.columns()) {
-            let (column, known) = (&feature.column, Vec::from_iter(values.iter().copied().filter(|x| !x.is_nan())));
+            let (column, mut known) = (&feature.column, Vec::from_iter(values.iter().copied().filter(|x| !x.is_nan())));
+            if let Some((latest, last)) = values.iter().rposition(|x| !x.is_nan()).zip(raw.days.last()) {
+                known = vec![values[latest]];
+                old.extend((last - raw.days[latest] > CARRIED_DAYS).then_some(&column.name));
+            }
             self.beyond_range.extend(out_of_range(feature, &known));
             match (modality.source, &column.reading) {
                 _ if known.is_empty() => missing.push(column.name.clone()),
                 (_, Reading::Level { .. }) => self.prediction.inputs.extend([(column.to_string(), known[0])]),
+                (Source::Visits, _) => self.prediction.inputs.extend([(column.name.clone(), known[0])]),
                 (Source::Site(site), _) => {
                     self.prediction.inputs.extend([(format!("{}@{site}", column.name), mean(&known))])
                 }
@@ -58,6 +76,12 @@ impl Scoring<'_> {
         let (present, lesions) = (raw.values.rows() > 0, &self.inputs.lesions);
         if present && !missing.is_empty() {
             self.warn("imputed", format!("missing, and taken as the training average: {}", listed(&missing)));
+        }
+        if !old.is_empty() {
+            self.warn(
+                "carried_forward",
+                format!("last measured over {CARRIED_DAYS} days before the latest visit: {}", listed(old)),
+            );
         }
         let is_of_lesions = |feature: &Feature| lesions.place(&feature.column.name).is_some();
         if modality.source == Source::Case && lesions.each.len() > 1 && modality.features.iter().any(is_of_lesions) {
@@ -73,13 +97,50 @@ impl Scoring<'_> {
         Ok(modality.scale(raw))
     }
 
+    fn date(&self, day: i32) -> NaiveDate {
+        self.inputs.index_date.unwrap_or_default() + TimeDelta::days(day.into())
+    }
+
+    /// Lists the weight of each visit in a network's series, which are the modalities at these places. A series that
+    /// ended too long ago is missing.
+    fn weigh_visits(&mut self, network: &Simta, course: &Course, places: impl Iterator<Item = usize>) {
+        let each = network.timings.iter().zip(&course.series).zip(network.weights(course, self.day));
+        for (place, ((timing, visits), weights)) in places.zip(each) {
+            let series = &self.head.modalities[place].name;
+            if timing.last_visit(&visits.days, self.day).is_some() {
+                let weighed = visits.days.iter().enumerate().map(|(at, &day)| VisitWeight {
+                    series: series.clone(),
+                    date: self.date(day),
+                    weight: weights.as_ref().map(|weights| weights[at]),
+                });
+                self.visits.extend(Vec::from_iter(weighed));
+            } else if std::mem::take(&mut self.reports[place].present) {
+                let message = format!(
+                    "{series} has no visit within {} days of the as-of date, and was not used",
+                    timing.patience
+                );
+                self.warn("stale_series", message);
+            }
+        }
+    }
+
+    /// The score of a serial method, which also gives the risk over time.
+    fn follow(&mut self, network: &Simta, scaled: &[&Scaled]) -> Option<f64> {
+        let timeline = Timeline::new(self.head, network, scaled);
+        self.weigh_visits(network, &timeline.course, (0..scaled.len()).filter(|&place| scaled[place].is_series));
+        let point = |Moment { day, score, calibrated }: Moment| {
+            let (response_probability, probability_interval) = calibrated.and_then(Calibrated::response).unzip();
+            TimelinePoint { date: self.date(day), score, response_probability, probability_interval }
+        };
+        self.prediction.timeline = timeline.until(self.day).map(point).collect();
+        self.prediction.as_of = Some(self.date(self.day));
+        self.prediction.timeline.last().map(|last| last.score)
+    }
+
     /// The modalities that the case has, by the names that they are calibrated under. It warns of the rest.
     fn present_groups(&mut self) -> Vec<String> {
-        let (modalities, mut present) = (&self.head.modalities, Vec::new());
-        present.extend(
-            modalities.iter().zip(&self.reports).filter(|(_, seen)| seen.present).map(|(one, _)| one.group.clone()),
-        );
-        present.dedup();
+        let (modalities, present) =
+            (&self.head.modalities, self.head.groups(self.reports.iter().map(|report| report.present)));
         let has = |source: Source| modalities.iter().any(|modality| modality.source == source);
         let is_by_site = modalities.iter().any(|modality| matches!(modality.source, Source::Site(_)));
         for site in self.inputs.lesions.each.iter().filter_map(|lesion| lesion.site) {
@@ -105,7 +166,8 @@ impl Scoring<'_> {
         let Predictor::Linear(model) = predictor else { return };
         let mut coefficients = model.coefficients.iter();
         for ((report, modality), scaled) in self.reports.iter_mut().zip(&self.head.modalities).zip(scaled) {
-            let offsets = modality.features.iter().zip(scaled.per_case().columns()).map(|(one, x)| x[0] - one.filler());
+            let offsets =
+                modality.outputs().iter().zip(scaled.per_case().columns()).map(|(one, x)| x[0] - one.filler());
             let added = offsets.zip(&mut coefficients).map(|(offset, coefficient)| offset * coefficient).sum();
             report.risk = report.present.then_some(added);
         }
@@ -113,26 +175,24 @@ impl Scoring<'_> {
 
     fn calibrate(&mut self, score: f64) {
         let (head, present) = (self.head, self.present_groups());
-        let (outcome, named) = (head.outcome, present.join(" and "));
-        let Some(combination) = head.combinations.iter().find(|combination| combination.modalities == present) else {
-            return self
-                .warn("not_calibrated", format!("too few training patients had {named} to calibrate {outcome}"));
+        let (outcome, named) = (head.target.outcome, present.join(" and "));
+        let Some(calibrated @ Calibrated { calibrator, risk, .. }) = head.calibrated(self.day, &present, score) else {
+            let lacking = match head.on_treatment.as_ref().filter(|later| self.day > later.last_day) {
+                Some(later) => format!("were followed beyond day {}", later.last_day),
+                None => format!("had {named}"),
+            };
+            return self.warn("not_calibrated", format!("too few training patients {lacking} to calibrate {outcome}"));
         };
-        let (mut calibrator, mut risk) = (&combination.calibrator, combination.standard.apply(score));
-        if [calibrator].into_iter().chain(&head.recalibration).any(|stage| !stage.slope().is_informative()) {
+        if !calibrated.is_informative {
             self.warn(
                 "weak_evidence",
                 format!("{named} alone did not reliably predict {outcome} in held-out patients"),
             );
         }
-        if let Some(at_site) = &head.recalibration {
-            (risk, calibrator) = (calibrator.log_risk(risk), at_site);
-        }
         match calibrator {
             Calibrator::Response(calibration) => {
-                let Estimate { value, low, high } = calibration.probability(-risk);
-                self.prediction.response_probability = Some(value);
-                self.prediction.probability_interval = Some(Interval { low, high });
+                (self.prediction.response_probability, self.prediction.probability_interval) =
+                    calibrated.response().unzip();
                 self.prediction.base_rate = Some(calibration.base_rate);
             }
             Calibrator::Survival(calibration) => {
@@ -144,22 +204,33 @@ impl Scoring<'_> {
         }
     }
 
-    /// The score and what each modality gave; `None` if the case has none of them.
-    fn run(mut self, predictor: &Predictor) -> Result<Option<(f64, Vec<ModalityReport>)>> {
-        let scaled = self.head.modalities.iter().map(|modality| self.read(modality)).collect::<Result<Vec<_>>>()?;
+    /// `None` if the case has none of the modalities.
+    fn run(mut self, predictor: &Predictor) -> Result<Option<Scored>> {
+        let mut scaled = Vec::new();
+        for (place, modality) in self.head.modalities.iter().enumerate() {
+            let own = self.read(modality)?;
+            if let Some(network) = &modality.summariser {
+                self.weigh_visits(network, &History::Weighed.courses(&[&own], 1)[0], [place].into_iter());
+            }
+            scaled.push(modality.output(own));
+        }
+        let scaled = Vec::from_iter(&scaled);
+        let score = match predictor {
+            Predictor::Serial(network, _) => self.follow(network, &scaled),
+            other => other.scores(&scaled, 1).pop(),
+        };
         if self.reports.iter().all(|report| !report.present) {
             return Ok(None);
         }
-        let scaled = Vec::from_iter(&scaled);
-        let score = predictor.scores(&scaled, 1).pop().filter(|score| score.is_finite());
-        let score = score.ok_or_else(|| Error::internal("the model gave no finite score"))?;
+        let score =
+            score.filter(|score| score.is_finite()).ok_or_else(|| Error::internal("the model gave no finite score"))?;
         if !self.beyond_range.is_empty() {
             let beyond = listed(&self.beyond_range);
             self.warn("out_of_range", format!("outside the training range, and scored as its nearest end: {beyond}"));
         }
         self.explain(predictor, &scaled);
         self.calibrate(score);
-        Ok(Some((score, self.reports)))
+        Ok(Some((score, self.reports, self.visits)))
     }
 }
 
@@ -179,17 +250,31 @@ fn keep_pfs_within_os(curves: &mut [SurvivalCurve]) {
     *pfs = SurvivalCurve::new(pfs.outcome.clone(), pfs.hazard_ratio, pfs.points.iter().map(capped).collect());
 }
 
-pub fn score(bundle: &Bundle, inputs: &Inputs, prediction: &mut Prediction) -> Result<()> {
-    for (place, (head, predictor)) in bundle.manifest.heads.iter().zip(&bundle.predictors).enumerate() {
-        let scored =
-            Scoring { head, inputs, prediction, beyond_range: Vec::new(), reports: Vec::new() }.run(predictor)?;
+/// As of `day` days after the first dose.
+pub fn score(bundle: &Bundle, inputs: &Inputs, day: i32, prediction: &mut Prediction) -> Result<()> {
+    let heads = &bundle.manifest.heads;
+    let features =
+        || heads[0].modalities.iter().filter(|one| one.source == Source::Visits).flat_map(|one| &one.features);
+    let latest = || {
+        features()
+            .filter_map(|feature| inputs.visits.results(&feature.column.name).last())
+            .fold(0, |last, one| one.0.max(last))
+    };
+    let day = if day == LATEST { latest() } else { day };
+    // Survival curves count from the first dose, and say nothing later.
+    let wanted = if day > 0 { 1 } else { heads.len() };
+    for (place, (head, predictor)) in heads.iter().zip(&bundle.predictors).enumerate().take(wanted) {
+        let (beyond_range, reports, visits) = Default::default();
+        let scored = Scoring { head, inputs, day, prediction, beyond_range, reports, visits }.run(predictor)?;
         if place == 0 {
             let Some(scored) = scored else {
                 let features = head.modalities.iter().flat_map(|modality| &modality.features);
                 let reads = listed(features.map(|feature| &feature.column.name));
-                refuse!("the case has no input that this model can use; it reads {reads}");
+                let stale = prediction.warnings.iter().filter(|warning| warning.code == "stale_series");
+                let stale: String = stale.map(|warning| format!("; {}", warning.message)).collect();
+                refuse!("the case has no input that this model can use{stale}; it reads {reads}");
             };
-            (prediction.score, prediction.modalities) = scored;
+            (prediction.score, prediction.modalities, prediction.visits) = scored;
             prediction.score_meaning = score_meaning(head.method).into();
             prediction.risk = prediction.survival.first().map(|curve| curve.hazard_ratio);
         }

@@ -1,5 +1,5 @@
-//! Dated blood results in canonical units, with NLR and dNLR, and ECOG, PD-L1 and TMB. It may not depend on tokio,
-//! tonic or any other service.
+//! Dated blood results in canonical units, with NLR and dNLR, and ECOG, PD-L1 and TMB; and a user's own dated
+//! variables. It may not depend on tokio, tonic or any other service.
 
 mod choice;
 mod codes;
@@ -11,8 +11,9 @@ mod tables;
 use std::sync::Arc;
 
 use codes::Codes;
+use immunofuse_domain::dated::visits;
 use immunofuse_domain::text::Text;
-use immunofuse_domain::{Block, CaseFile, Extractor, Inspection, Ledger, Recipe, Result, Service};
+use immunofuse_domain::{Block, CaseFile, Extractor, FileKind, Inspection, Ledger, Recipe, Result, Service, refuse};
 use immunofuse_interchange::Intake;
 use series::Series;
 
@@ -42,24 +43,39 @@ pub fn items(files: &[CaseFile]) -> Result<Inspection> {
     read_one(files, u64::MAX).map(Series::into_inspection)
 }
 
+fn blocks(recipe: &Recipe, cases: &[&[CaseFile]]) -> Result<Vec<Result<Block>>> {
+    match cases[0] {
+        [CaseFile { kind: FileKind::Visits, .. }] => visits::read(&Vec::from_iter(cases.iter().map(|files| &files[0]))),
+        files if files.iter().any(|file| file.kind == FileKind::Visits) => refuse!("visits are read a file at a time"),
+        _ => {
+            recipe.check(Service::LabSeries, &[])?;
+            Ok(read(cases, 0)?.into_iter().map(|series| series.into_block(recipe)).collect())
+        }
+    }
+}
+
 impl Extractor for LabSeries {
     fn revision(&self) -> u32 {
-        2
+        3
     }
 
     fn inspect(&self, file: &CaseFile) -> Result<Inspection> {
+        if file.kind == FileKind::Visits {
+            let Block { rows, columns, warnings, .. } = visits::read(&[file])?.swap_remove(0)?;
+            let notes: String = warnings.iter().map(|warning| format!("; {}", warning.message)).collect();
+            return Ok(format!("{} dated row(s) of {} variable(s){notes}", rows.len(), columns.len()).into());
+        }
         let series = read_one(std::slice::from_ref(file), Ledger::LISTED_OVER_HTTP)?;
         series.check_not_empty().map(|()| series.into_inspection())
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
-        recipe.check(Service::LabSeries, &[])?;
-        read_one(files, 0)?.into_block(recipe)
+        blocks(recipe, &[files])?.swap_remove(0)
     }
 
     fn extract_shared(&self, recipe: &Recipe, cases: &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> {
-        match recipe.check(Service::LabSeries, &[]).and_then(|()| read(cases, 0)) {
-            Ok(series) => series.into_iter().map(|series| series.into_block(recipe).map(Arc::new)).collect(),
+        match blocks(recipe, cases) {
+            Ok(blocks) => blocks.into_iter().map(|block| block.map(Arc::new)).collect(),
             Err(error) => vec![Err(error); cases.len()],
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use immunofuse_domain::analyte::{FINDINGS, LDH, Test};
+use immunofuse_domain::dated::{NAME, TIME, UNIT, VALUE, patient_column};
 use immunofuse_domain::table::{self, Opened, Row, Table, has_any};
 use immunofuse_domain::text::Text;
 use immunofuse_domain::{Moment, Place, Result};
@@ -14,31 +15,14 @@ const EXPECTED: &str = "FHIR, HL7 v2, or a table with the columns time, analyte,
     column per test such as Albumin (g/dL)";
 
 /// Each in order of preference.
-#[rustfmt::skip]
-const TIME: [&str; 20] = [
-    "collection_date", "collection_datetime", "collection_date_time", "date_collected", "collected_date",
-    "collected_at", "specimen_date", "sample_date", "draw_date", "date", "time", "collection_time", "collected",
-    "datetime", "date_time", "timestamp", "charttime", "lab_date", "test_date", "result_date",
-];
-const ANALYTE: [&str; 8] =
-    ["analyte", "test", "test_name", "parameter", "component", "component_name", "lab", "lab_name"];
 const CODE: [&str; 4] = ["loinc", "loinc_code", "code", "test_code"];
-const VALUE: [&str; 3] = ["value", "result", "result_value"];
-#[rustfmt::skip]
-const PATIENT: [&str; 17] = [
-    "patient_id", "patientid", "mrn", "medical_record_number", "patient_number", "patient_no", "pat_id", "pid",
-    "subject_id", "usubjid", "person_id", "hospital_number", "nhs_number", "patient", "subject", "case_id",
-    "patient_name",
-];
-/// Without one of those, these may be all that tells patients apart.
-const MAY_BE_PATIENT: [&str; 7] = ["id", "record_id", "study_id", "last_name", "surname", "date_of_birth", "dob"];
 const STATUS: [&str; 2] = ["result_status", "status"];
 const SPECIMEN: [&str; 5] = ["specimen", "specimen_type", "sample_type", "fluid", "material"];
 const NOT_BLOOD: [&str; 10] =
     ["urin", "csf", "spinal", "fluid", "pleura", "ascit", "stool", "marrow", "lavage", "dialys"];
 
 fn is_long(keys: &[String]) -> bool {
-    (has_any(keys, &ANALYTE) || has_any(keys, &CODE)) && has_any(keys, &VALUE)
+    (has_any(keys, &NAME) || has_any(keys, &CODE)) && has_any(keys, &VALUE)
 }
 
 /// The columns that every result of a row shares.
@@ -90,8 +74,8 @@ impl Reader<'_> {
     }
 
     fn long(&mut self, table: &Table, codes: &Codes) -> Result<()> {
-        let (name, code, value) = (table.column(&ANALYTE)?, table.column(&CODE)?, table.required(&VALUE)?);
-        let unit = table.column(&["unit", "units", "result_unit", "result_units", "uom", "valueuom"])?;
+        let (name, code, value) = (table.column(&NAME)?, table.column(&CODE)?, table.required(&VALUE)?);
+        let unit = table.column(&UNIT)?;
         let limit = table.column(&["upper_limit", "reference_high", "ref_high", "uln"])?;
         let range = table.column(&["reference_range", "ref_range", "normal_range", "range"])?;
         let mut tests = HashMap::new();
@@ -150,15 +134,6 @@ impl Reader<'_> {
             Ok(())
         })
     }
-}
-
-fn patient_column(table: &Table) -> Result<Option<usize>> {
-    let varies = |&column: &usize| {
-        let mut values = table.rows().filter_map(|row| row.text(column));
-        values.next().is_some_and(|first| values.any(|other| other != first))
-    };
-    let possible = (0..table.keys().len()).filter(|&column| MAY_BE_PATIENT.contains(&table.keys()[column].as_str()));
-    Ok(table.column(&PATIENT)?.or_else(|| possible.into_iter().find(varies)).or(table.column(&["id"])?))
 }
 
 pub fn read(text: Text, file: usize, codes: &Codes, intake: &mut Intake<Test>) -> Result<()> {

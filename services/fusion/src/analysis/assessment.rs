@@ -8,10 +8,10 @@ use super::baseline_table::BaselineTable;
 use super::comparisons::{self, Comparison};
 use super::probabilities::{Calibration, Decisions, Forecast};
 use super::subgroups::{self, Subgroups};
-use super::survival::Survival;
+use super::survival::{Split, Survival};
 use crate::calibrator::towards_benefit;
 use crate::training::Scored;
-use crate::training::patients::Patients;
+use crate::training::patients::{Patients, Sample};
 
 /// AUCs and C-indices are means over the repeats. All else is of the typical repeat.
 #[derive(Debug, Serialize)]
@@ -35,6 +35,17 @@ pub fn roc(risks: &[f64], outcomes: &Outcomes) -> Option<Vec<[f64; 2]>> {
     roc_curve(&hopes, &benefited)
 }
 
+/// A patient is at high risk if a benefit is less likely than the forecast's threshold. `followed` are some of `scored`.
+fn risk_groups(patients: &Patients, scored: &Sample, forecast: &Forecast, followed: &Sample) -> Vec<Split> {
+    let is_high =
+        |case: usize| scored.cases.binary_search(&case).is_ok_and(|at| forecast.probabilities[at] < forecast.threshold);
+    let stable = followed.pick(&followed.places(|case| patients.starts_stable[case]));
+    let both = [("all patients", followed), ("stable disease", &stable)].into_iter();
+    both.filter(|_| !patients.outcome.is_timed())
+        .filter_map(|(among, sample)| Split::of(among, sample, is_high))
+        .collect()
+}
+
 impl Assessment {
     pub fn of(patients: &Patients, scored: &Scored, typical: usize, forecast: Option<Forecast>) -> Self {
         let (facts, outcomes) = (&patients.facts, &scored.sample.outcomes);
@@ -42,15 +53,18 @@ impl Assessment {
         let mut comparisons = comparisons::with_comparators(patients, scored, typical);
         comparisons::adjust(comparisons.iter_mut());
         let timed = patients.samples.iter().map(|(&outcome, sample)| (outcome, scored.against(sample)));
+        let survival = |(outcome, timed): (_, Scored)| {
+            let split = |forecast| risk_groups(patients, &scored.sample, forecast, &timed.sample);
+            let risk_groups = forecast.as_ref().map(split).unwrap_or_default();
+            Some(Survival { risk_groups, ..Survival::of(outcome, &timed, typical, &facts.covariates)? })
+        };
         Self {
+            survival: timed.filter_map(survival).collect(),
             mann_whitney_p: if let Outcomes::Binary(failed) = outcomes { mann_whitney(risks, failed) } else { None },
             roc: roc(risks, outcomes),
             calibration: forecast.as_ref().map(|forecast| forecast.calibration(outcomes)),
             decisions: forecast.and_then(|forecast| forecast.decisions(outcomes)),
             comparisons,
-            survival: timed
-                .filter_map(|(outcome, scored)| Survival::of(outcome, &scored, typical, &facts.covariates))
-                .collect(),
             subgroups: subgroups::by_each(&facts.subgroups, scored, typical),
             treatment: subgroups::by_each(facts.treatment.as_slice(), scored, typical).pop(),
             baseline_table: BaselineTable::of(&facts.described, &scored.sample, risks),

@@ -8,7 +8,8 @@ use immunofuse_stats::{Outcomes, antolini_c, mean};
 use serde::Serialize;
 
 use super::assessment::Assessment;
-use super::{Experiment, Report, probabilities, stability};
+use super::{Experiment, Report, over_time, probabilities, stability};
+use crate::training::checkpoints::LaterRisks;
 use crate::training::{Fit, Fold, Learner, Repeat, Risks, Scored, selection};
 
 /// A forest's curves are compared at each event, or with more than this many, at this many.
@@ -31,6 +32,7 @@ pub struct Selected {
 /// One fold's results.
 pub struct Tested<T> {
     risks: Risks,
+    later: LaterRisks,
     antolini_c: Option<f64>,
     chosen: Learner,
     /// Each part, with the columns that were kept.
@@ -96,12 +98,14 @@ impl<T: Send> CrossValidated<T> {
         let repeats = protocol.cross_validate(data, sample, &|fold: &Fold| {
             let fit = fold.fit(candidate)?;
             let kept = fit.prepared.iter().map(|one| (one.part, one.columns.clone())).collect();
-            let (risks, chosen) = (fit.risks(), fit.chosen.learner);
-            Ok(Tested { antolini_c: antolini(&fit, &risks), risks, chosen, kept, extra: extra(fold, &fit)? })
+            let (risks, later, chosen) = (fit.risks(), fit.later_risks(None), fit.chosen.learner);
+            Ok(Tested { antolini_c: antolini(&fit, &risks), risks, later, chosen, kept, extra: extra(fold, &fit)? })
         })?;
         let scored = Scored::new(sample, repeats.iter().map(|repeat| repeat.merged(|fold| &fold.risks)).collect());
 
         let mut report = experiment.report(task, scored.validation(data.patients.outcome, Some(protocol))?);
+        let later = Vec::from_iter(repeats.iter().map(|repeat| repeat.merged(|fold| &fold.later)));
+        report.over_time = over_time::of(&data.checkpoints, &later, data.patients.outcome, Some(protocol));
         let folds: Vec<&Tested<T>> = repeats.iter().flat_map(|repeat| &repeat.folds).collect();
         report.selection = selected(experiment, &folds);
         let concordances: Vec<f64> = folds.iter().filter_map(|fold| fold.antolini_c).collect();
@@ -125,6 +129,11 @@ impl<T: Send> CrossValidated<T> {
     pub fn gather(&self, experiment: &Experiment, risks: impl Fn(&T) -> &Risks) -> Scored {
         let merged = self.repeats.iter().map(|repeat| repeat.merged(|fold| risks(&fold.extra)));
         Scored::new(experiment.data.patients.sample(), merged.collect())
+    }
+
+    /// Likewise at the checkpoints, for each repeat.
+    pub fn gather_later(&self, risks: impl Fn(&T) -> &LaterRisks) -> Vec<LaterRisks> {
+        self.repeats.iter().map(|repeat| repeat.merged(|fold| risks(&fold.extra))).collect()
     }
 
     pub fn forecast(

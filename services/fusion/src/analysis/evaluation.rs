@@ -2,19 +2,22 @@
 
 use immunofuse_domain::analysis::Breakdown;
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Block, ErrorKind, Outcome, Prediction, Result, refuse};
+use immunofuse_domain::{Block, Case, ErrorKind, Outcome, Prediction, Result, Target, refuse};
 use immunofuse_stats::{Outcomes, antolini_c, mean};
 
 use super::assessment::Assessment;
 use super::probabilities::{Forecast, horizon};
-use super::{ModelName, Report};
+use super::{ModelName, Report, over_time};
 use crate::calibrator::MONTHS;
 use crate::inputs::Inputs;
 use crate::local::with_blocks;
 use crate::messages::{all_good, anonymous, summarise};
 use crate::plan::Plan;
-use crate::training::Scored;
+use crate::predictor::Predictor;
+use crate::timeline::Timeline;
+use crate::training::checkpoints::{Checkpoints, LaterRisks, Occasion};
 use crate::training::patients::{Patients, with_outcome};
+use crate::training::{Risks, Scored};
 use crate::{Bundle, Cohort, Model};
 
 /// With fewer patients of each outcome, or events, a site's own calibration would be worse than none.
@@ -30,35 +33,57 @@ fn log_risk(prediction: &Prediction, head: Outcome) -> Option<f64> {
     }
 }
 
+/// A serial model's calibrated log odds of no benefit as of some days.
+fn log_risks_on(days: &[i32], model: &Model, inputs: &Inputs) -> Result<Risks> {
+    let first =
+        model.bundle().filter(|_| !days.is_empty()).map(|bundle| (&bundle.manifest.heads[0], &bundle.predictors[0]));
+    let Some((head, Predictor::Serial(network, _))) = first else { return Ok(Vec::new()) };
+    let scaled = head.modalities.iter().map(|modality| Ok(modality.scale(modality.read(inputs, i32::MAX)?)));
+    let scaled = scaled.collect::<Result<Vec<_>>>()?;
+    let scaled = Vec::from_iter(&scaled);
+    // As in cross-validation, an assessment counts only if a visit came before it.
+    let is_seen = |day: i32| scaled.iter().any(|one| one.is_series && !one.instances.known_by(0, day).is_empty());
+    let moments = Timeline::new(head, network, &scaled).at(days).into_iter();
+    Ok(moments.map(|moment| Some(moment.filter(|it| is_seen(it.day))?.calibrated?.log_risk())).collect())
+}
+
 struct Predicted {
     patients: Patients,
     predictions: Vec<Prediction>,
     /// Each case's risk: by the head for the outcome, or else by the model's own, or else a formula's score.
     scored: Scored,
+    checkpoints: Checkpoints,
+    later: LaterRisks,
 }
 
 impl Predicted {
     /// A case that the model would refuse is left out and counted. A bad row or file refuses the cohort.
     fn new(cohort: &Cohort, model: &Model, outcome: Outcome, breakdown: &Breakdown) -> Result<Self> {
         let (mut notes, mut refusals) = (cohort.notes.clone(), Vec::new());
-        let mut members = with_outcome(cohort.members, outcome, &mut notes)?;
+        let is_assessed = !outcome.is_timed() && cohort.members.iter().any(|member| member.recorded.has_assessments());
+        let horizon_days = model.targets().first().and_then(|own| own.horizon_days).filter(|_| is_assessed);
+        let target = Target { outcome, horizon_days };
+        let mut members = with_outcome(cohort.members, target, &mut notes)?;
         let refusal = |member: &Member| model.admit(member.case.as_ref().ok()?).err();
         members.retain(|member| refusal(member).map(|error| refusals.push((member.line, error.message))).is_none());
         let score = |case, plan: &Plan, blocks: &[&Block]| {
             let inputs = Inputs::assemble(case, plan, blocks)?;
-            match model.score(&inputs, plan) {
+            match model.score(&inputs, plan, 0) {
                 Err(error) if error.kind != ErrorKind::Invalid => Err(error),
                 prediction => Ok((inputs, prediction)),
             }
         };
-        let results = with_blocks(&members, cohort.extract, |case| model.plan(case), score);
+        let all_checkpoints = Checkpoints::of(&members, outcome, horizon_days, true)?;
+        let plan = |place: usize, case: &Case| model.plan_until(case, all_checkpoints.last_day(place));
+        let results = with_blocks(&members, cohort.extract, plan, score);
         let results = all_good(members.iter().map(|member| member.line).zip(results))?;
 
         let heads = model.outcomes();
         let head = heads.iter().find(|head| **head == outcome).or(heads.first());
         let (mut kept, mut cases, mut predictions, mut risks) =
             (Vec::new(), Vec::new(), Vec::<Prediction>::new(), Vec::new());
-        for (member, (inputs, prediction)) in members.into_iter().zip(&results) {
+        let (mut checkpoints, mut later) = (Checkpoints::default(), Vec::new());
+        for (place, (member, (inputs, prediction))) in members.into_iter().zip(&results).enumerate() {
             let risk = |prediction: &Prediction| {
                 head.map_or(Some(model.as_risk(prediction.score)), |&head| log_risk(prediction, head))
             };
@@ -68,6 +93,8 @@ impl Predicted {
                     cases.push(inputs);
                     predictions.push(prediction.clone());
                     risks.push(risk);
+                    checkpoints.0.push(all_checkpoints.0[place].clone());
+                    later.push(Some(log_risks_on(&all_checkpoints.days(place), model, inputs)?));
                 }
                 Ok(_) => refusals.push((member.line, "its combination of modalities has no calibration".to_owned())),
                 Err(error) => refusals.push((member.line, anonymous(&error.message, member))),
@@ -87,9 +114,9 @@ impl Predicted {
             .zip(&predictions)
             .flat_map(|(member, scored)| scored.warnings.iter().map(move |one| (*member, one)));
         notes.extend(summarise(warnings.filter(|(_, warning)| CAUTIONS.contains(&warning.code.as_str()))));
-        let mut patients = Patients::new(&kept, &cases, outcome, breakdown, notes)?;
+        let mut patients = Patients::new(&kept, &cases, target, breakdown, notes)?;
         patients.population.synthetic |= model.card.synthetic;
-        Ok(Self { scored: Scored::new(patients.sample(), vec![risks]), patients, predictions })
+        Ok(Self { scored: Scored::new(patients.sample(), vec![risks]), patients, predictions, checkpoints, later })
     }
 
     fn forecast(&self) -> Option<Forecast> {
@@ -122,7 +149,9 @@ impl Predicted {
         let mut report =
             Report::new(task, model.card.method.clone(), patients, scored.validation(patients.outcome, None)?);
         // A probability of one outcome says nothing of how often another happens.
-        let forecast = self.forecast().filter(|_| model.outcomes().contains(&patients.outcome));
+        let forecast = self.forecast().filter(|_| model.targets().contains(&patients.target()));
+        report.over_time = over_time::of(&self.checkpoints, std::slice::from_ref(&self.later), patients.outcome, None);
+        report.is_serial = model.has_timeline();
         report.model = Some(ModelName { name: model.card.name.clone(), version: model.card.version.clone() });
         report.antolini_c = self.antolini_c().or(report.validation.c_index);
         report.assessment = Some(Assessment::of(patients, scored, 0, forecast));
@@ -150,28 +179,44 @@ pub fn recalibrate(cohort: &Cohort, model: &Model) -> Result<(Report, Bundle)> {
         );
     };
     let mut manifest = parent.manifest.clone();
-    manifest.heads.iter_mut().for_each(|head| head.recalibration = None);
+    for head in &mut manifest.heads {
+        head.calibrations.recalibration = None;
+        head.on_treatment.iter_mut().for_each(|later| later.calibrations.recalibration = None);
+    }
     let original = Model::trained(&model.card.name, Bundle::new(manifest.clone(), &parent.predictors)?);
-    let predicted = Predicted::new(cohort, &original, manifest.heads[0].outcome, &Breakdown::default())?;
+    let target = manifest.heads[0].target;
+    let predicted = Predicted::new(cohort, &original, target.outcome, &Breakdown::default())?;
     let patients = &predicted.patients;
+    if patients.target() != target {
+        refuse!("the model predicts assessments, so its recalibration needs {}", target.columns());
+    }
     patients.sample().require(patients, MIN_TO_RECALIBRATE, "recalibration")?;
     let mut report = predicted.report("recalibrate", &original)?;
     report.notes.push(format!("the figures are those of {} on this cohort before recalibration", model.card.name));
 
     for head in &mut manifest.heads {
-        let (outcome, predictions) = (head.outcome, &predicted.predictions);
+        let (outcome, predictions) = (head.target.outcome, &predicted.predictions);
         let scored = patients.samples.get(&outcome).map(|sample| {
             Scored::new(sample, vec![sample.cases.iter().map(|&case| log_risk(&predictions[case], outcome)).collect()])
         });
-        head.recalibration =
+        head.calibrations.recalibration =
             scored.filter(|one| one.sample.outcomes.evidence() >= MIN_TO_RECALIBRATE).map(|one| one.calibrator());
-        report.notes.extend(match &head.recalibration {
+        report.notes.extend(match &head.calibrations.recalibration {
             None => Some(format!("the {outcome} curve is not recalibrated: that needs {MIN_TO_RECALIBRATE} events")),
             Some(site) if !site.slope().is_informative() => {
                 Some(format!("the model did not reliably predict {outcome} here"))
             }
             Some(_) => None,
         });
+    }
+    if let Some(mut later) = manifest.heads[0].on_treatment.take() {
+        let is_enough = |scored: &Scored| scored.sample.require(patients, MIN_TO_RECALIBRATE, "").is_ok();
+        let scored = predicted.checkpoints.scored(Occasion::Month, vec![predicted.later.clone()]).filter(is_enough);
+        report.notes.extend(scored.is_none().then(|| {
+            format!("the new version predicts only up to the first dose: on treatment it needs {MIN_TO_RECALIBRATE} patients of each outcome")
+        }));
+        later.calibrations.recalibration = scored.as_ref().map(Scored::calibrator);
+        manifest.heads[0].on_treatment = scored.and(Some(later));
     }
     manifest.recalibrated_from = Some(model.card.version.clone());
     manifest.population.synthetic |= patients.population.synthetic;

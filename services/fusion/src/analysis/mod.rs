@@ -10,6 +10,7 @@ mod cross_validation;
 mod document;
 mod effects;
 mod evaluation;
+mod over_time;
 mod probabilities;
 mod stability;
 mod study;
@@ -43,8 +44,10 @@ pub struct Report {
     pub model: Option<ModelName>,
     #[serde(flatten)]
     pub validation: Validation,
-    definition: &'static str,
+    definition: String,
     synthetic: bool,
+    /// Of a serial method that has assessments. The figure above is then as of the first dose.
+    over_time: Vec<Validation>,
     /// By the method's own curves, as the mean over folds. Under proportional hazards it is Harrell's within each.
     antolini_c: Option<f64>,
     /// Each one's columns.
@@ -67,6 +70,8 @@ pub struct Report {
     /// Whether the user asked for results by subgroup, treatment or covariate.
     #[serde(skip)]
     is_broken_down: bool,
+    #[serde(skip)]
+    is_serial: bool,
 }
 
 impl Report {
@@ -76,8 +81,9 @@ impl Report {
             method,
             model: None,
             validation,
-            definition: patients.outcome.definition(),
+            definition: patients.target().definition(),
             synthetic: patients.population.synthetic,
+            over_time: Vec::new(),
             antolini_c: None,
             modalities: BTreeMap::new(),
             stability: stability::Stability::default(),
@@ -90,6 +96,7 @@ impl Report {
             notes: patients.notes.clone(),
             notice: RESEARCH_NOTICE,
             is_broken_down: false,
+            is_serial: false,
         }
     }
 }
@@ -126,8 +133,12 @@ impl Experiment {
     fn report(&self, task: &'static str, validation: Validation) -> Report {
         let parts = self.candidate.parts.iter().map(|&part| &self.data.parts[part]);
         let modalities = parts.map(|part| (part.name.clone(), part.columns.iter().map(ToString::to_string).collect()));
-        let method = self.candidate.learner.to_string();
-        Report { modalities: modalities.collect(), ..Report::new(task, method, &self.data.patients, validation) }
+        let (method, is_serial) = (self.candidate.learner.to_string(), self.candidate.learner.method.is_serial());
+        Report {
+            modalities: modalities.collect(),
+            is_serial,
+            ..Report::new(task, method, &self.data.patients, validation)
+        }
     }
 }
 
@@ -142,7 +153,7 @@ pub fn check(task: &Task) -> Result<()> {
     if let Task::CrossValidate { design, .. } | Task::Study { design, .. } | Task::Train { design, .. } = task {
         Learner::new(design)?;
         Protocol::new(design, [0, 0])?;
-        modalities::or_standard(&design.modalities)?;
+        modalities::or_standard(design)?;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The study of Vanguri 2022 on any cohort: every modality and combination, in the same folds.
 
 use immunofuse_domain::analysis::Method;
-use immunofuse_domain::{Outcome, Result, refuse};
+use immunofuse_domain::{Outcome, Result, Validation, refuse};
 use immunofuse_stats::Estimate;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -13,8 +13,10 @@ use super::correlations::{self, Correlation};
 use super::cross_validation::CrossValidated;
 use super::probabilities::Decisions;
 use super::stability::{self, Stability};
-use super::{Experiment, Report, effects};
+use super::{Experiment, Report, effects, over_time};
 use crate::column::Source;
+use crate::serial::History;
+use crate::training::checkpoints::LaterRisks;
 use crate::training::{Candidate, Fit, Fold, Learner, Risks, Scored, modalities, selection};
 
 /// 127 combinations.
@@ -29,6 +31,7 @@ pub struct Studied {
     /// The AUC or C-index, and its standard deviation over repeats.
     pub ranking: Estimate,
     pub sd: Option<f64>,
+    pub over_time: Vec<Validation>,
     /// Without the decision curve.
     pub decisions: Option<Decisions>,
     pub pfs_hazard_ratio: Option<Estimate>,
@@ -62,6 +65,20 @@ fn candidates(Experiment { data, candidate, .. }: &Experiment) -> Vec<(Vec<Strin
             all.push((names.iter().map(|&name| name.to_owned()).collect(), new));
         }
     };
+    if candidate.learner.method.is_serial() {
+        // The comparators of Yang 2021, and two that show what the weighting of visits adds.
+        let others = [Method::Simta, Method::Recurrent].map(Learner::usual).into_iter();
+        for learner in others.chain([History::PlainMean, History::FirstVisit].map(Learner::comparator)) {
+            add(&groups, Candidate::new(data, learner, &groups));
+        }
+        for part in data.whole_parts() {
+            let at_baseline = (part.source == Source::Visits).then(|| Learner::comparator(History::Baseline));
+            for learner in [candidate.learner].into_iter().chain(at_baseline) {
+                add(&[&part.group], Candidate::new(data, learner, &[&part.group]));
+            }
+        }
+        return all;
+    }
     let alone = if is_timed { candidate.learner } else { Learner::usual(Method::LogisticAverage) };
     for (place, part) in data.parts.iter().enumerate() {
         match part.source {
@@ -89,7 +106,7 @@ fn candidates(Experiment { data, candidate, .. }: &Experiment) -> Vec<(Vec<Strin
 
 /// One fold's risks: for each candidate, and for each part at each multiplier.
 struct Extra {
-    candidates: Vec<Risks>,
+    candidates: Vec<(Risks, LaterRisks)>,
     alpine: Vec<Vec<Risks>>,
 }
 
@@ -107,14 +124,15 @@ impl<'a> Trials<'a> {
         let (Experiment { data, candidate: own, .. }, multipliers) = (experiment, alpine::multipliers());
         let (candidates, dyam) =
             (candidates(experiment), Candidate::new(data, Learner::usual(Method::Dyam), &data.groups()));
-        let has_attention = !data.patients.outcome.is_timed() && dyam.parts.len() > 1;
+        let has_attention =
+            !data.patients.outcome.is_timed() && !own.learner.method.is_serial() && dyam.parts.len() > 1;
         let reweighted = if has_attention { dyam.parts.clone() } else { Vec::new() };
         let validated = CrossValidated::run(experiment, "study", |fold: &Fold, fit: &Fit| {
             let mut extra = Extra { candidates: Vec::new(), alpine: Vec::new() };
             for (_, candidate) in &candidates {
                 let other = (candidate != own).then(|| fold.fit(candidate)).transpose()?;
                 let fit = other.as_ref().unwrap_or(fit);
-                extra.candidates.push(fit.risks());
+                extra.candidates.push((fit.risks(), fit.later_risks(None)));
                 if *candidate == dyam {
                     extra.alpine = reweighted.iter().map(|&part| fit.reweighted(part, &multipliers)).collect();
                 }
@@ -125,7 +143,7 @@ impl<'a> Trials<'a> {
     }
 
     fn scored(&self, candidate: usize) -> Scored {
-        self.validated.gather(self.experiment, |extra| &extra.candidates[candidate])
+        self.validated.gather(self.experiment, |extra| &extra.candidates[candidate].0)
     }
 
     /// `None` if the patients who have its modalities cannot be ranked.
@@ -137,7 +155,9 @@ impl<'a> Trials<'a> {
             .forecast(self.experiment, &scored, typical)
             .and_then(|it| it.decisions(&scored.sample.outcomes));
         let comparisons = comparisons::with_comparators(patients, &scored, typical).into_iter();
+        let later = self.validated.gather_later(|extra| &extra.candidates[candidate].1);
         Some(Studied {
+            over_time: over_time::of(&self.experiment.data.checkpoints, &later, patients.outcome, None),
             modalities: modalities.clone(),
             method: learner.to_string(),
             patients: scored.sample.cases.len(),

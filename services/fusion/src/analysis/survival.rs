@@ -3,13 +3,13 @@
 use immunofuse_domain::Outcome;
 use immunofuse_stats::classification::quantile_groups;
 use immunofuse_stats::hypothesis::ChiSquare;
-use immunofuse_stats::{Estimate, KaplanMeier, Outcomes, log_rank, pick};
+use immunofuse_stats::{Estimate, Followed, KaplanMeier, Outcomes, log_rank, pick};
 use serde::Serialize;
 
 use super::effects::{self, Effect};
 use crate::training::Scored;
 use crate::training::facts::Fact;
-use crate::training::patients::MIN_EVIDENCE;
+use crate::training::patients::{MIN_EVIDENCE, Sample};
 
 #[derive(Debug, Serialize)]
 pub struct RiskGroup {
@@ -21,6 +21,41 @@ pub struct RiskGroup {
     pub curve: KaplanMeier,
 }
 
+impl RiskGroup {
+    fn of(followed: &[Followed], places: &[usize]) -> Self {
+        let (curve, events) =
+            (KaplanMeier::fit(&pick(followed, places)), places.iter().filter(|&&at| followed[at].event).count());
+        Self { patients: places.len(), events, median: curve.median(), curve }
+    }
+}
+
+/// The two risk groups of Yang 2021: those expected to benefit, and the rest.
+#[derive(Debug, Serialize)]
+pub struct Split {
+    pub among: &'static str,
+    /// Low risk, and high.
+    pub groups: [RiskGroup; 2],
+    /// Of high risk against low.
+    pub hazard_ratio: Option<Estimate>,
+    pub log_rank: Option<ChiSquare>,
+}
+
+impl Split {
+    /// `None` if either group is empty, or there are too few events.
+    pub fn of(among: &'static str, sample: &Sample, is_high: impl Fn(usize) -> bool) -> Option<Self> {
+        let Outcomes::Timed(followed) = &sample.outcomes else { return None };
+        let places = [false, true].map(|high| sample.places(|case| is_high(case) == high));
+        let group_of: Vec<usize> = sample.cases.iter().map(|&case| is_high(case).into()).collect();
+        let term = (String::new(), group_of.iter().map(|&group| group as f64).collect());
+        (sample.count() >= MIN_EVIDENCE && places.iter().all(|group| !group.is_empty())).then(|| Self {
+            among,
+            groups: places.each_ref().map(|places| RiskGroup::of(followed, places)),
+            hazard_ratio: effects::effects(vec![term], &sample.outcomes).pop().and_then(|effect| effect.ratio),
+            log_rank: log_rank(followed, &group_of),
+        })
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Survival {
     pub outcome: Outcome,
@@ -30,6 +65,8 @@ pub struct Survival {
     /// From the lowest risk. Tied risks stay together, so there may be fewer than four.
     pub quartiles: Vec<RiskGroup>,
     pub log_rank: Option<ChiSquare>,
+    /// Where the model predicts a response: among everyone, and within stable disease.
+    pub risk_groups: Vec<Split>,
     pub hazard_ratio_per_sd: Option<Estimate>,
     /// One Cox model of the risk and the covariates, on the patients who have them all.
     pub adjusted: Vec<Effect>,
@@ -44,8 +81,7 @@ impl Survival {
         let (groups, mut group_of) = (quantile_groups(risks, 4), vec![0; risks.len()]);
         let group = |(number, places): (usize, &Vec<usize>)| {
             places.iter().for_each(|&place| group_of[place] = number);
-            let curve = KaplanMeier::fit(&pick(followed, places));
-            RiskGroup { patients: places.len(), events: sample.pick(places).count(), median: curve.median(), curve }
+            RiskGroup::of(followed, places)
         };
         let quartiles = groups.iter().enumerate().map(group).collect();
 
@@ -61,6 +97,7 @@ impl Survival {
             c_index,
             quartiles,
             log_rank: log_rank(followed, &group_of),
+            risk_groups: Vec::new(),
             hazard_ratio_per_sd: effects::ratio_per_sd(scored, typical),
             adjusted: if is_enough { effects::effects(terms, &complete.sample.outcomes) } else { Vec::new() },
             adjusted_patients: complete.sample.cases.len(),

@@ -1,15 +1,17 @@
 //! A model fitted on every patient, and calibrated on the held-out risks of a cross-validation.
 
 use immunofuse_domain::analysis::{Breakdown, Design, Purpose};
-use immunofuse_domain::{Outcome, Result, Service, Validation, refuse};
+use immunofuse_domain::{FileKind, Outcome, Result, Service, Target, Validation, refuse};
 use immunofuse_stats::Estimate;
 use serde::Serialize;
 
 use super::cross_validation::CrossValidated;
+use super::over_time::ON_TREATMENT;
 use super::{Experiment, Report};
-use crate::bundle::{Bundle, FORMAT_VERSION, Head, Manifest};
-use crate::calibrator::Combination;
+use crate::bundle::{Bundle, FORMAT_VERSION, Head, Manifest, OnTreatment};
+use crate::calibrator::{Calibrations, Combination, Standard};
 use crate::predictor::Predictor;
+use crate::training::checkpoints::{LaterRisks, Occasion};
 use crate::training::patients::MIN_EVIDENCE;
 use crate::training::{Candidate, Fit, Fold, Learner, Risks, Scored, checks, modalities};
 
@@ -27,7 +29,7 @@ fn coefficients(fit: &Fit) -> Result<Vec<Coefficient>> {
     let Predictor::Linear(linear) = &fit.predictor else { return Ok(Vec::new()) };
     let regression = fit.chosen.learner.is_unpenalised().then(|| checks::unpenalised(fit)).transpose()?;
     let features =
-        fit.modalities().flat_map(|modality| modality.features.iter().map(move |feature| (modality, feature)));
+        fit.modalities().flat_map(|modality| modality.outputs().iter().map(move |feature| (modality, feature)));
     let coefficients = features.enumerate().map(|(place, (modality, feature))| {
         let effect = regression.as_ref().and_then(|regression| regression.effect(place));
         let (ratio, p) = effect.map(|(log, p)| (log.map(|log| (log / feature.spread).exp()), p)).unzip();
@@ -53,7 +55,10 @@ impl<'a> Final<'a> {
             refuse!("selection kept no feature, so there is no model to save; --select none keeps them all");
         }
         let mut subsets = modalities::combinations(&groups);
-        subsets.retain(|subset| whole.training.has_enough(fit.has_all(subset)));
+        subsets.retain(|subset| {
+            let has_all = fit.has_all(subset);
+            whole.training.has_enough(|case| has_all(case, i32::MAX))
+        });
         Ok(Self { subsets, fit })
     }
 
@@ -62,21 +67,40 @@ impl<'a> Final<'a> {
         subsets.iter().map(|subset| fit.risks_from(subset).1).collect()
     }
 
-    /// `scored` gives a subset's held-out risks.
-    fn head(self, outcome: Outcome, validation: Validation, scored: impl Fn(usize) -> Scored) -> (Head, Predictor) {
+    /// `scored` gives a subset's held-out risks, and how the final fit's are to be standardised to match them.
+    fn calibrations(&self, scored: impl Fn(usize) -> Option<(Scored, Standard)>) -> Calibrations {
         let combination = |(place, subset): (usize, &Vec<String>)| {
-            let scored = scored(place);
+            let (scored, standard) = scored(place).filter(|(scored, _)| scored.sample.has_enough(|_| true))?;
+            let (patients, ranking) = (scored.sample.distinct(), scored.ranking()?.value);
             Some(Combination {
                 modalities: subset.clone(),
-                patients: scored.sample.cases.len(),
-                ranking: scored.ranking()?.value,
-                standard: self.fit.risks_from(subset).0,
+                patients,
+                ranking,
+                standard,
                 calibrator: scored.calibrator(),
             })
         };
-        let combinations = self.subsets.iter().enumerate().filter_map(combination).collect();
+        Calibrations {
+            combinations: self.subsets.iter().enumerate().filter_map(combination).collect(),
+            recalibration: None,
+        }
+    }
+
+    /// `None` unless enough patients were followed. `later` gives a subset's held-out risks in each repeat.
+    fn on_treatment(&self, report: &Report, later: impl Fn(usize) -> Vec<LaterRisks>) -> Option<OnTreatment> {
+        let validation = report.over_time.iter().find(|it| it.outcome.ends_with(ON_TREATMENT))?.clone();
+        let (checkpoints, as_it_is) = (&self.fit.data.checkpoints, Standard { mean: 0.0, sd: 1.0 });
+        let calibrations =
+            self.calibrations(|place| Some((checkpoints.scored(Occasion::Month, later(place))?, as_it_is)));
+        Some(OnTreatment { last_day: checkpoints.last_day_known(), calibrations, validation })
+    }
+
+    /// `scored` gives a subset's held-out risks.
+    fn head(self, target: Target, validation: Validation, scored: impl Fn(usize) -> Scored) -> (Head, Predictor) {
+        let calibrations =
+            self.calibrations(|place| Some((scored(place), self.fit.risks_from(&self.subsets[place]).0)));
         let (method, modalities) = (self.fit.chosen.learner.method, self.fit.modalities().cloned().collect());
-        (Head { outcome, method, modalities, combinations, recalibration: None, validation }, self.fit.predictor)
+        (Head { target, method, modalities, calibrations, validation, on_treatment: None }, self.fit.predictor)
     }
 
     /// Cross-validates what was fitted, for itself and for each subset.
@@ -89,7 +113,7 @@ impl<'a> Final<'a> {
             Scored::new(sample, repeats.iter().map(|repeat| repeat.merged(|fold| &fold[place])).collect())
         };
         let validation = scored(subsets.len()).validation(outcome, Some(protocol))?;
-        Ok(self.head(outcome, validation, scored))
+        Ok(self.head(outcome.into(), validation, scored))
     }
 }
 
@@ -103,15 +127,23 @@ pub fn train(cohort: &crate::Cohort, design: &Design, purpose: &Purpose) -> Resu
     // What `auto` chose is calibrated on its own folds, but the figure that is kept is the nested one, which pays for the choice.
     let is_chosen = chosen != candidate.learner;
     let validated = CrossValidated::run(&experiment, "train", |_, fit| {
-        Ok(Final::subset_risks(if is_chosen { &[] } else { &subsets }, fit))
+        let subsets = if is_chosen { &[] } else { &subsets[..] };
+        Ok((
+            Final::subset_risks(subsets, fit),
+            Vec::from_iter(subsets.iter().map(|subset| fit.later_risks(Some(subset)))),
+        ))
     })?;
-    let validation = validated.report.validation.clone();
+    let (validation, settings) = (validated.report.validation.clone(), last.fit.settings);
+    let on_treatment = last.on_treatment(&validated.report, |place| validated.gather_later(|(_, later)| &later[place]));
     let mut heads = vec![match is_chosen {
         true => last
             .validated(&experiment, patients.outcome)
             .map(|(head, predictor)| (Head { validation, ..head }, predictor))?,
-        false => last.head(patients.outcome, validation, |place| validated.gather(&experiment, |risks| &risks[place])),
+        false => {
+            last.head(patients.target(), validation, |place| validated.gather(&experiment, |(risks, _)| &risks[place]))
+        }
     }];
+    heads[0].0.on_treatment = on_treatment;
     for outcome in
         Outcome::TIMED.into_iter().filter(|outcome| purpose.curves.contains(outcome) && *outcome != patients.outcome)
     {
@@ -131,7 +163,15 @@ pub fn train(cohort: &crate::Cohort, design: &Design, purpose: &Purpose) -> Resu
     let mut report = Report { coefficients, curves, ..validated.finish(&experiment)? };
     let population = patients.population.clone().with(purpose)?;
     report.notes.extend(is_chosen.then(|| format!("on the whole cohort, auto chose {chosen}")));
-    if data.parts.iter().any(|part| part.is_radiomics) && !data.needs.recipes.contains_key(&Service::Radiology) {
+    report.notes.extend(settings.map(|settings| format!("on the whole cohort, the network has {settings}")));
+    if settings.is_some() && heads[0].on_treatment.is_none() {
+        let remedy =
+            "to follow treatment it needs assessments, with five patients of each outcome after the first month";
+        report.notes.push(format!("the model predicts only up to the first dose; {remedy}"));
+    }
+    let reads_ct =
+        data.needs.recipes.contains_key(&Service::Radiology) || data.needs.series.contains_key(&FileKind::Ct);
+    if data.parts.iter().any(|part| part.is_radiomics) && !reads_ct {
         report.notes.push("the radiomics come from a table, so the model reads no CT; --ct-recipe would let it".into());
     }
     if population.cancer_types.is_empty() {

@@ -1,5 +1,7 @@
 //! What would make a result look better than it is, or leave a fit without an answer.
 
+use std::ops::Range;
+
 use immunofuse_domain::{Result, refuse};
 use immunofuse_stats::regression::Regression;
 use immunofuse_stats::{Followed, Matrix, Outcomes, pick};
@@ -28,7 +30,7 @@ fn separates(values: &[f64], outcomes: &Outcomes) -> bool {
 
 fn refuse_outcomes(part: &Part, name: &str, sample: &Sample, separating: &mut Vec<String>) -> Result<()> {
     let (rows, places): (Vec<usize>, Vec<usize>) = (sample.cases.iter().enumerate())
-        .flat_map(|(place, &case)| part.raw.spans[case].clone().map(move |row| (row, place)))
+        .flat_map(|(place, &case)| part.raw.known_by(case, 0).map(move |row| (row, place)))
         .unzip();
     let is_timed = matches!(sample.outcomes, Outcomes::Timed(_));
     // A copy of the times orders the censored as well.
@@ -89,11 +91,51 @@ pub fn examine(parts: &[Part], patients: &mut Patients) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a cohort that leaves a series nothing to read, and notes the fields that are sparse or never change.
+pub fn examine_series(parts: &[Part], patients: &mut Patients) -> Result<()> {
+    let (sample, series) = (patients.sample(), || parts.iter().filter(|part| part.source == Source::Visits));
+    if !sample.has_enough(|case| parts.iter().any(|part| part.has(case))) || series().next().is_none() {
+        refuse!(
+            "too few patients have a scan, lab result or visit on or before their index_date. Without assessments, \
+             nothing later is read: to predict from a later day, give that day as the index_date"
+        );
+    }
+    let (mut sparse, mut fixed, mut is_left) = (Vec::new(), Vec::new(), false);
+    for part in parts {
+        let dense = part.dense_columns(&sample.cases);
+        is_left |= part.source == Source::Visits && !dense.is_empty();
+        let others = (0..part.columns.len()).filter(|column| dense.binary_search(column).is_err());
+        sparse.extend(others.map(|column| &part.columns[column]));
+        let is_fixed = |&column: &usize| {
+            let own = |span: &Range<usize>| part.raw.values.column(column)[span.clone()].iter().filter(|x| !x.is_nan());
+            let mut pairs = part.raw.spans.iter().flat_map(|span| own(span).zip(own(span).skip(1))).peekable();
+            part.source == Source::Visits && pairs.peek().is_some() && pairs.all(|(one, next)| one == next)
+        };
+        fixed.extend(dense.into_iter().filter(is_fixed).map(|column| &part.columns[column]));
+    }
+    if !is_left {
+        refuse!(
+            "every field of the series is missing for over a tenth of the patients who have it: {}",
+            listed(sparse)
+        );
+    }
+    if !sparse.is_empty() {
+        patients.notes.push(format!("left out, being missing for over a tenth of the patients: {}", listed(sparse)));
+    }
+    if !fixed.is_empty() {
+        let fixed = listed(fixed);
+        patients
+            .notes
+            .push(format!("the same at all of a patient's visits, so check that it was known at the first: {fixed}"));
+    }
+    Ok(())
+}
+
 /// The regression on a fit's features with no penalty, if it has a finite answer.
 pub fn unpenalised(fit: &Fit) -> Result<Regression> {
     const REMEDY: &str = "or choose a --penalty";
     let (features, outcomes) = (fit.training_features(), &fit.training.outcomes);
-    let columns: Vec<&Column> = fit.modalities().flat_map(|one| &one.features).map(|feature| &feature.column).collect();
+    let columns: Vec<&Column> = fit.modalities().flat_map(|one| one.outputs()).map(|feature| &feature.column).collect();
     let regression = Regression::fit(&features, &*outcomes.likelihood());
     match (&regression.aliased[..], &regression.diverging[..]) {
         ([], []) => Ok(regression),

@@ -3,25 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Mutex;
 
-use immunofuse_domain::analysis::{Breakdown, Design, Method, Selection};
+use immunofuse_domain::analysis::{Breakdown, Design, Method};
 use immunofuse_domain::catalogue::service_of;
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Block, Error, Recipe, Result, Service, Site, refuse};
+use immunofuse_domain::dated::visits;
+use immunofuse_domain::{Block, Case, Error, Result, Service, Site, Target, refuse};
+use immunofuse_stats::pick;
 use tokio_util::sync::CancellationToken;
 
-use super::modalities::{self, ModalitySpec};
+use super::checkpoints::{Checkpoints, Occasion};
+use super::modalities::{self, Available, ModalitySpec, Timing, UNDATED};
+use super::needs::{self, Recipes};
 use super::part::{Part, with_levels};
 use super::patients::{MIN_EVIDENCE, Patients, with_outcome};
 use super::{Cohort, checks};
 use crate::bundle::sha256;
-use crate::column::Source;
+use crate::column::{Column, Source};
 use crate::inputs::{DERIVED, Inputs};
 use crate::local::with_blocks;
 use crate::messages::{all_good, listed};
 use crate::plan::{Needs, Plan, plan};
 
-/// As in Vanguri 2022.
-const PERTURBATIONS: u32 = 10;
+/// The better of the two in Yang 2021.
+const HORIZON_DAYS: u16 = 90;
+const TRIALS: u32 = 6;
 
 pub struct Dataset {
     pub patients: Patients,
@@ -29,71 +34,85 @@ pub struct Dataset {
     pub parts: Vec<Part>,
     /// What a model of it must ask of the services.
     pub needs: Needs,
+    /// For a series' network: when it is taught and judged, how many days ahead it looks, and how many settings it tries.
+    pub checkpoints: Checkpoints,
+    pub horizon: u16,
+    pub trials: usize,
     pub cancel: CancellationToken,
 }
 
-type Recipes = BTreeMap<Service, Recipe>;
-
-fn stated_recipes(cohort: &Cohort, design: &Design, specs: &[ModalitySpec]) -> Result<Recipes> {
-    let ct = modalities::ct_recipe(specs, design.ct_recipe.as_deref().map(cohort.ct_recipe).transpose()?)?;
-    let ihc = design.stains.as_ref().map(|stains| Service::Pathology.default_recipe().with("stains", stains));
-    let stated = [(Service::Radiology, ct), (Service::Pathology, ihc)];
-    Ok(stated.into_iter().filter_map(|(service, recipe)| Some((service, recipe?))).collect())
-}
-
-/// Contours are perturbed only where selection can use them.
-fn needs_of_training(design: &Design, specs: &[ModalitySpec], stated: &Recipes) -> Needs {
-    let mut needs = Needs::of(specs.iter().flat_map(ModalitySpec::services)).with(stated);
-    let is_selected = design.select != Some(Selection::None) && specs.iter().any(ModalitySpec::may_be_selected);
-    if let (true, count @ 1..) = (is_selected, design.perturbations.unwrap_or(PERTURBATIONS)) {
-        needs.recipes.entry(Service::Radiology).and_modify(|ct| *ct = ct.clone().with("perturbations", count));
-    }
-    needs
-}
-
-/// `known` are the recipes that were stated or used.
-fn needs_of_model(parts: &[Part], known: &Recipes) -> Needs {
-    let services = parts.iter().flat_map(|part| &part.columns).filter_map(|column| service_of(&column.name));
-    // Ready radiomics may have been made by any recipe, and another gives different values under the same names.
-    let mut needs =
-        Needs::of(services.filter(|service| *service != Service::Radiology || known.contains_key(service))).with(known);
-    needs.recipes.entry(Service::Radiology).and_modify(|ct| ct.settings.retain(|name, _| name != "perturbations"));
-    needs
-}
-
 /// Each member's inputs, and the recipes that the services used.
-fn extract<'a>(cohort: &Cohort, members: &[&'a Member], needs: &Needs) -> Result<(Vec<Inputs<'a>>, Recipes)> {
+fn extract<'a>(
+    cohort: &Cohort,
+    members: &[&'a Member],
+    needs: &Needs,
+    checkpoints: &Checkpoints,
+) -> Result<(Vec<Inputs<'a>>, Recipes)> {
     let used = Mutex::new(BTreeMap::new());
     let assemble = |case, plan: &Plan, blocks: &[&Block]| {
         let recipes = plan.extractions.iter().zip(blocks).map(|(asked, block)| (asked.service, block.recipe.clone()));
-        used.lock().map_err(Error::internal)?.extend(recipes);
+        used.lock().map_err(Error::internal)?.extend(recipes.filter(|(_, recipe)| recipe.name != visits::RECIPE));
         Inputs::assemble(case, plan, blocks)
     };
-    let cases = with_blocks(members, cohort.extract, |case| plan(case, needs), assemble);
+    let planned = |place: usize, case: &Case| plan(case, needs, checkpoints.last_day(place));
+    let cases = with_blocks(members, cohort.extract, planned, assemble);
     Ok((all_good(members.iter().map(|member| member.line).zip(cases))?, used.into_inner().map_err(Error::internal)?))
 }
 
+/// Each modality's name and columns, and whether it is a series.
+fn resolve<'a>(
+    specs: &'a [ModalitySpec],
+    available: &Available,
+    is_radiomics: impl Fn(&str) -> bool + Copy,
+) -> Result<Vec<(&'a str, Vec<Column>, bool)>> {
+    let (mut resolved, mut undated) = (Vec::new(), Vec::new());
+    for spec in specs {
+        let is_dated = |column: &Column| spec.may_be_series() && available.dated.contains(column.name.as_str());
+        match spec.resolve(available, is_radiomics)?.into_iter().partition::<Vec<_>, _>(is_dated) {
+            (dated, _) if dated.is_empty() && spec.timing == Timing::Series => {
+                refuse!(
+                    "series {}: none of its columns has dates; they come from ct, labs or visits files",
+                    spec.name()
+                )
+            }
+            (dated, rest) if dated.is_empty() => resolved.push((spec.name(), rest, false)),
+            (dated, rest) => {
+                resolved.push((spec.name(), dated, true));
+                undated.extend(rest);
+            }
+        }
+    }
+    resolved.push((UNDATED, undated, false));
+    Ok(resolved)
+}
+
 fn read_parts(specs: &[ModalitySpec], cases: &[Inputs], lines: &[u32], notes: &mut Vec<String>) -> Result<Vec<Part>> {
-    let (mut available, mut of_lesions) = (HashSet::new(), HashSet::new());
+    let (mut available, mut dated, mut of_lesions) = (HashSet::new(), HashSet::new(), HashSet::new());
     for inputs in cases {
         available.extend(
             inputs.case.clinical.iter().map(|(name, _)| name).chain(inputs.computed.keys().map(String::as_str)),
         );
+        dated.extend(inputs.visits.columns());
         of_lesions.extend(inputs.lesions.columns());
     }
     let derived: Vec<&str> =
         DERIVED.iter().filter(|way| available.contains(way.source)).map(|way| way.column).collect();
-    let available: BTreeSet<&str> = available.into_iter().chain(derived).collect();
+    let available =
+        Available { all: available.into_iter().chain(derived).collect(), dated: BTreeSet::from_iter(dated) };
     let has_their_name = |column: &str| service_of(column) == Some(Service::Radiology);
     // Beside features with pyradiomics' names, a table's other columns are ids and settings.
     let is_named = of_lesions.iter().any(|column| has_their_name(column));
     let is_radiomics = |column: &str| has_their_name(column) || !is_named && of_lesions.contains(column);
     let (mut parts, mut constant) = (Vec::new(), Vec::new());
-    for spec in specs {
-        let columns =
-            spec.resolve(&available, is_radiomics)?.into_iter().map(|column| with_levels(column, cases, notes));
-        let mut part =
-            Part::read(spec.name(), columns.collect::<Result<Vec<_>>>()?.concat(), cases, lines, &mut constant)?;
+    for (name, mut columns, is_series) in resolve(specs, &available, is_radiomics)? {
+        if !is_series {
+            columns = columns
+                .into_iter()
+                .map(|column| with_levels(column, cases, notes))
+                .collect::<Result<Vec<_>>>()?
+                .concat();
+        }
+        let mut part = Part::read(name, columns, is_series, cases, lines, &mut constant)?;
         part.is_radiomics =
             part.columns.iter().filter(|column| is_radiomics(&column.name)).count() * 2 > part.columns.len();
         parts.extend((!part.columns.is_empty()).then_some(part));
@@ -106,6 +125,28 @@ fn read_parts(specs: &[ModalitySpec], cases: &[Inputs], lines: &[u32], notes: &m
     }
     notes.extend(constant);
     Ok(parts)
+}
+
+/// Leaves out the checkpoints that come before any visit, and tells each part what may be learnt from.
+fn settle_series(parts: &mut [Part], checkpoints: &mut Checkpoints, is_serial: bool, notes: &mut Vec<String>) {
+    let assessments =
+        |all: &Checkpoints| (0..all.0.len()).map(|case| all.on(case, Occasion::Assessment).count()).sum::<usize>();
+    let given = assessments(checkpoints);
+    for (case, own) in checkpoints.0.iter_mut().enumerate() {
+        own.retain(|one| parts.iter().any(|part| part.source == Source::Visits && part.has_by(case, one.day)));
+    }
+    if given > 0 {
+        let used = assessments(checkpoints);
+        notes.push(format!(
+            "{used} of {given} assessments have a visit at least the horizon before them, and are learnt from"
+        ));
+    }
+    let last_taught = |case: usize| checkpoints.on(case, Occasion::Assessment).fold(0, |last, one| last.max(one.day));
+    let last_days: Vec<i32> = (0..checkpoints.0.len()).map(last_taught).collect();
+    parts
+        .iter_mut()
+        .filter(|part| is_serial || part.source == Source::Visits)
+        .for_each(|part| part.teach_until(&last_days));
 }
 
 /// A modality of lesions for each site that has enough of them. Sites are never guessed, so all must be known.
@@ -133,35 +174,48 @@ fn by_site(part: &Part, patients: &mut Patients) -> Vec<Part> {
 
 impl Dataset {
     pub fn gather(cohort: &Cohort, design: &Design, breakdown: &Breakdown) -> Result<Self> {
-        let outcome = design.outcome.unwrap_or_default();
-        let (specs, mut notes) = (modalities::or_standard(&design.modalities)?, cohort.notes.clone());
-        let members = with_outcome(cohort.members, outcome, &mut notes)?;
+        let (outcome, horizon) = (design.outcome.unwrap_or_default(), design.horizon.unwrap_or(HORIZON_DAYS));
+        let is_assessed = design.has_series() && cohort.members.iter().any(|member| member.recorded.has_assessments());
+        let (taught, follows) = (is_assessed.then_some(horizon), is_assessed && design.is_serial());
+        let target = Target { outcome, horizon_days: taught.filter(|_| follows) };
+        let (specs, mut notes) = (modalities::or_standard(design)?, cohort.notes.clone());
+        if design.horizon.is_some() && !is_assessed {
+            notes.push("the cohort has no assessments, so the horizon plays no part".into());
+        }
+        let members = with_outcome(cohort.members, target, &mut notes)?;
         let lines: Vec<u32> = members.iter().map(|member| member.line).collect();
+        let checkpoints = Checkpoints::of(&members, outcome, taught, follows)?;
 
-        let mut recipes = stated_recipes(cohort, design, &specs)?;
-        let (cases, used) = extract(cohort, &members, &needs_of_training(design, &specs, &recipes))?;
+        let mut recipes = needs::stated_recipes(cohort, design, &specs)?;
+        let (cases, used) = extract(cohort, &members, &needs::of_training(design, &specs, &recipes), &checkpoints)?;
         let mut parts = read_parts(&specs, &cases, &lines, &mut notes)?;
         recipes.extend(used);
-        let needs = needs_of_model(&parts, &recipes);
+        let needs = needs::of_model(&parts, recipes);
 
-        let kept: Vec<usize> = (0..cases.len()).filter(|&case| parts.iter().any(|part| part.has(case))).collect();
+        let has_any = |&case: &usize| parts.iter().any(|part| part.has_by(case, i32::MAX));
+        let kept: Vec<usize> = (0..cases.len()).filter(has_any).collect();
         if let lacking @ 1.. = cases.len() - kept.len() {
             notes.push(format!("{lacking} patient(s) left out for lack of any input"));
-            parts
-                .iter_mut()
-                .for_each(|part| part.raw.spans = kept.iter().map(|&case| part.raw.spans[case].clone()).collect());
+            parts.iter_mut().for_each(|part| part.raw.spans = pick(&part.raw.spans, &kept));
         }
+        let mut checkpoints = Checkpoints(pick(&checkpoints.0, &kept));
+        settle_series(&mut parts, &mut checkpoints, design.is_serial(), &mut notes);
         let (members, cases): (Vec<&Member>, Vec<&Inputs>) =
             kept.iter().map(|&case| (members[case], &cases[case])).unzip();
-        let mut patients = Patients::new(&members, &cases, outcome, breakdown, notes)?;
+        let mut patients = Patients::new(&members, &cases, target, breakdown, notes)?;
         patients.sample().require(&patients, MIN_EVIDENCE, "training")?;
         checks::examine(&parts, &mut patients)?;
+        if design.has_series() {
+            checks::examine_series(&parts, &mut patients)?;
+        }
         let with_sites = |part: Part| {
             let sites = by_site(&part, &mut patients);
             [part].into_iter().chain(sites)
         };
         let parts = parts.into_iter().flat_map(with_sites).collect();
-        Ok(Self { patients, parts, needs, cancel: cohort.cancel.clone() })
+        let (horizon, trials) =
+            (if is_assessed { horizon } else { HORIZON_DAYS }, design.trials.unwrap_or(TRIALS) as usize);
+        Ok(Self { patients, parts, needs, checkpoints, horizon, trials, cancel: cohort.cancel.clone() })
     }
 
     /// The modalities as they were asked for.

@@ -25,7 +25,10 @@ fn cells<'a>(member: &Member, inputs: &'a Inputs) -> impl Iterator<Item = (&'a s
             Value::Text(text) => (name, hashed(text)),
         });
     let computed = inputs.computed.iter().map(|(name, value)| (name.as_str(), value.to_bits()));
-    stated.chain(computed).chain([("", hashed(format!("{:?}", member.recorded)))])
+    let bits =
+        |name: &str| Vec::from_iter(inputs.visits.results(name).iter().map(|(day, value)| (*day, value.to_bits())));
+    let dated = inputs.visits.columns().map(move |name| (name, hashed(bits(name))));
+    stated.chain(computed).chain(dated).chain([("", hashed(format!("{:?}", member.recorded)))])
 }
 
 /// For each column, the chance that two cases have the same value.

@@ -4,8 +4,10 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use immunofuse_models::dyam::weighted_mean;
+use immunofuse_models::simta::Settings;
 use immunofuse_stats::Matrix;
 
+use super::checkpoints::LaterRisks;
 use super::dataset::Dataset;
 use super::fold::Candidate;
 use super::patients::Sample;
@@ -32,6 +34,8 @@ pub struct Fit<'a> {
     pub held_out: &'a [usize],
     /// What was asked for, or what `auto` chose.
     pub chosen: Candidate,
+    /// What a serial method's search chose.
+    pub settings: Option<Settings>,
     /// A case is scored if it has any of these parts, even if selection left nothing of them.
     pub asked: Vec<usize>,
     pub prepared: Vec<Rc<Prepared>>,
@@ -85,17 +89,36 @@ impl Fit<'_> {
         self.scored(|_| true, |case| self.asked.iter().any(|&part| self.data.parts[part].has(case))).1
     }
 
-    /// Tells whether a case has all of these modalities.
-    pub fn has_all(&self, groups: &[String]) -> impl Fn(usize) -> bool {
+    /// Tells whether a case has all of these modalities by a day.
+    pub fn has_all(&self, groups: &[String]) -> impl Fn(usize, i32) -> bool {
         let parts = || self.asked.iter().map(|&part| &self.data.parts[part]);
         let by_group: Vec<Vec<_>> =
             groups.iter().map(|group| parts().filter(|part| part.group == *group).collect()).collect();
-        move |case| by_group.iter().all(|parts| parts.iter().any(|part| part.has(case)))
+        move |case, day| by_group.iter().all(|parts| parts.iter().any(|part| part.has_by(case, day)))
     }
 
     /// For the cases that have all of these modalities, with the others masked.
     pub fn risks_from(&self, groups: &[String]) -> (Standard, Risks) {
-        self.scored(|group| groups.iter().any(|wanted| wanted == group), self.has_all(groups))
+        let has_all = self.has_all(groups);
+        self.scored(|group| groups.iter().any(|wanted| wanted == group), |case| has_all(case, 0))
+    }
+
+    /// A serial method's logits at the held-out cases' checkpoints: from whatever each has by then, or from all of
+    /// some modalities. Its classes weigh the same in every fold, so they need no standard.
+    pub fn later_risks(&self, groups: Option<&[String]>) -> LaterRisks {
+        let (Predictor::Serial(network, history), Some(_)) = (&self.predictor, self.data.patients.horizon_days) else {
+            return Vec::new();
+        };
+        let scaled = self.scaled(|group| groups.is_none_or(|groups| groups.iter().any(|wanted| wanted == group)));
+        let has_all = self.has_all(groups.unwrap_or_default());
+        let counts =
+            |case, day| has_all(case, day) && self.asked.iter().any(|&part| self.data.parts[part].has_by(case, day));
+        let own = |(course, &case): (&_, &usize)| {
+            let days = self.data.checkpoints.days(case);
+            let logits = network.logits([(course, &days[..])]);
+            Some(days.iter().zip(logits).map(|(&day, logit)| counts(case, day).then_some(logit)).collect())
+        };
+        history.courses(&scaled[1], self.held_out.len()).iter().zip(self.held_out).map(own).collect()
     }
 
     /// For the cases that have a part, with its attention multiplied by each factor in turn.

@@ -14,7 +14,9 @@ use super::learner::Learner;
 use super::patients::Sample;
 use super::resampling::Repeat;
 use super::selection;
+use super::series::{Lessons, summarised};
 use crate::column::Source;
+use crate::predictor::Predictor;
 use crate::scaling::{Scaled, joined};
 
 const INNER_FOLDS: usize = 5;
@@ -48,6 +50,7 @@ pub struct Fold<'a> {
     seed: u64,
     /// Made when first needed, and shared by every candidate.
     prepared: Vec<OnceCell<Option<Rc<Prepared>>>>,
+    summarised: Vec<OnceCell<Result<Rc<Prepared>>>>,
     inner: OnceCell<Repeat<Fold<'a>>>,
 }
 
@@ -70,6 +73,7 @@ impl<'a> Fold<'a> {
             held_out,
             seed,
             prepared: vec![OnceCell::new(); data.parts.len()],
+            summarised: vec![OnceCell::new(); data.parts.len()],
             inner: OnceCell::new(),
         }
     }
@@ -90,9 +94,18 @@ impl<'a> Fold<'a> {
         let source = &self.data.parts[part];
         let select = || match self.select != Selection::None && selection::applies_to(source) {
             true => self.prepare(part, &selection::steps(source, &self.training)[2]),
-            false => self.prepare(part, &Vec::from_iter(0..source.columns.len())),
+            false => self.prepare(part, &source.dense_columns(&self.training.cases)),
         };
         self.prepared[part].get_or_init(select).clone()
+    }
+
+    /// For a method that is not serial.
+    fn with_one_row_a_case(&self, prepared: Rc<Prepared>) -> Result<Rc<Prepared>> {
+        if prepared.modality.source != Source::Visits {
+            return Ok(prepared);
+        }
+        let summarise = || summarised(self.data, &self.training, &prepared, self.seed).map(Rc::new);
+        self.summarised[prepared.part].get_or_init(summarise).clone()
     }
 
     fn eliminate(&self, prepared: &[Rc<Prepared>]) -> Result<Vec<Rc<Prepared>>> {
@@ -122,7 +135,7 @@ impl<'a> Fold<'a> {
             };
             Repeat { folds: (0..INNER_FOLDS).map(fold).collect(), fold_of }
         });
-        let has_lesions = auto.parts.iter().any(|&part| self.data.parts[part].source != Source::Case);
+        let has_lesions = auto.parts.iter().any(|&part| self.data.parts[part].source.is_of_lesions());
         let mut best = (f64::MIN, auto.clone());
         for learner in Learner::choices(&self.training.outcomes, has_lesions) {
             let parts = if learner.method == Method::Mil {
@@ -149,13 +162,31 @@ impl<'a> Fold<'a> {
             return Err(Error::unavailable("the analysis was stopped"));
         }
         let mut prepared: Vec<Rc<Prepared>> = candidate.parts.iter().filter_map(|&part| self.selected(part)).collect();
+        let Learner { method, history, .. } = candidate.learner;
+        if !method.is_serial() {
+            prepared = prepared.into_iter().map(|one| self.with_one_row_a_case(one)).collect::<Result<_>>()?;
+        }
         if self.select == Selection::Stepwise {
             prepared = self.eliminate(&prepared)?;
         }
         let scaled: Vec<&Scaled> = prepared.iter().map(|one| &one.sides[0]).collect();
-        let predictor = candidate.learner.fit(&scaled, &self.training.outcomes, || self.inner_folds(), self.seed)?;
         let (data, training, held_out) = (self.data, &self.training, &self.held_out);
-        Ok(Fit { data, training, held_out, chosen: candidate.clone(), asked: asked.parts.clone(), prepared, predictor })
+        let (predictor, settings) = if method.is_serial() {
+            let (network, settings) = Lessons::new(data, training, &scaled, (method, history), self.seed).fit()?;
+            (Predictor::Serial(network, history), Some(settings))
+        } else {
+            (candidate.learner.fit(&scaled, &training.outcomes, || self.inner_folds(), self.seed)?, None)
+        };
+        Ok(Fit {
+            data,
+            training,
+            held_out,
+            chosen: candidate.clone(),
+            settings,
+            asked: asked.parts.clone(),
+            prepared,
+            predictor,
+        })
     }
 
     pub fn fit(&self, candidate: &Candidate) -> Result<Fit<'_>> {

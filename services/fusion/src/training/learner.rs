@@ -1,6 +1,6 @@
 //! A method with its settings, and how each is fitted.
 
-use immunofuse_domain::analysis::{Design, Method, Penalty};
+use immunofuse_domain::analysis::{Design, Method, Penalty, Selection};
 use immunofuse_domain::{Result, refuse};
 use immunofuse_models::dyam::Dyam;
 use immunofuse_models::mil::Mil;
@@ -10,10 +10,13 @@ use immunofuse_stats::{Matrix, Outcomes};
 
 use crate::predictor::{Predictor, bags, gate};
 use crate::scaling::{Scaled, joined};
+use crate::serial::History;
 
 /// The logistic regressions of Vanguri 2022, with scikit-learn's C of 0.1.
 pub const PAPERS_STRENGTH: f64 = 10.0;
 const MAX_TREES: u32 = 5_000;
+const MAX_TRIALS: u32 = 200;
+const MAX_HORIZON_DAYS: u16 = 3_650;
 /// Newton's method takes the cube of this.
 const MAX_UNPENALISED: usize = 500;
 
@@ -25,22 +28,54 @@ pub struct Learner {
     strength: Option<f64>,
     trees: Option<usize>,
     leaf_size: Option<usize>,
+    pub history: History,
 }
 
 impl std::fmt::Display for Learner {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.penalty == Self::usual(self.method).penalty {
-            true => write!(formatter, "{}", self.method),
-            false => write!(formatter, "{} ({})", self.method, self.penalty),
+        let method = self.method;
+        match self.history {
+            History::PlainMean => formatter.write_str("plain mean of the visits"),
+            History::FirstVisit => formatter.write_str("first visit only"),
+            History::Baseline => formatter.write_str("baseline visit only"),
+            History::Weighed if self.penalty == Self::usual(method).penalty => write!(formatter, "{method}"),
+            History::Weighed => write!(formatter, "{method} ({})", self.penalty),
         }
     }
+}
+
+fn check_series(design: &Design) -> Result<()> {
+    if !design.has_series() && (design.horizon.is_some() || design.trials.is_some()) {
+        refuse!("only simta, recurrent and a --series take a horizon or trials");
+    }
+    if design.horizon.is_some_and(|days| !(1..=MAX_HORIZON_DAYS).contains(&days)) {
+        refuse!("the horizon is from 1 to {MAX_HORIZON_DAYS} days, such as 30, 60 or 90");
+    }
+    if design.trials.is_some_and(|trials| !(1..=MAX_TRIALS).contains(&trials)) {
+        refuse!("there may be 1 to {MAX_TRIALS} trials");
+    }
+    if design.has_series() && design.outcome.is_some_and(|outcome| outcome.is_timed()) {
+        refuse!(
+            "a series learns from response or disease-control; for survival curves beside that, train with --curves"
+        );
+    }
+    if design.has_series() && design.select == Some(Selection::Stepwise) {
+        refuse!("stepwise selection cannot be used with a series");
+    }
+    Ok(())
 }
 
 impl Learner {
     pub fn usual(method: Method) -> Self {
         let is_logistic = matches!(method, Method::Logistic | Method::LogisticAverage);
         let penalty = if is_logistic { Penalty::ElasticNet } else { Penalty::None };
-        Self { method, penalty, strength: is_logistic.then_some(PAPERS_STRENGTH), trees: None, leaf_size: None }
+        let strength = is_logistic.then_some(PAPERS_STRENGTH);
+        Self { method, penalty, strength, trees: None, leaf_size: None, history: History::Weighed }
+    }
+
+    /// SimTA's network on less than a whole series.
+    pub fn comparator(history: History) -> Self {
+        Self { history, ..Self::usual(Method::Simta) }
     }
 
     /// For where a Cox model must fit whatever the columns: a ridge that barely moves any but a rare flag.
@@ -50,6 +85,7 @@ impl Learner {
 
     /// Refuses a setting that would be ignored.
     pub fn new(design: &Design) -> Result<Self> {
+        check_series(design)?;
         let outcome = design.outcome.unwrap_or_default();
         let method = design.method.unwrap_or(if outcome.is_timed() { Method::Cox } else { Method::Dyam });
         let has_trees = matches!(method, Method::SurvivalForest | Method::BoostedCox);
@@ -73,7 +109,8 @@ impl Learner {
             refuse!("there may be 1 to {MAX_TREES} trees, with at least 1 patient in a leaf");
         }
         let [trees, leaf_size] = [design.trees, design.leaf_size].map(|count| count.map(|count| count as usize));
-        Ok(Self { method, penalty, strength: design.strength.or(Self::usual(method).strength), trees, leaf_size })
+        let usual = Self::usual(method);
+        Ok(Self { penalty, strength: design.strength.or(usual.strength), trees, leaf_size, ..usual })
     }
 
     /// What `auto` chooses among, the simplest first. For survival they are those of Saad 2023, and a ridge.
@@ -112,7 +149,7 @@ impl Learner {
         Ok(elastic_net(features, &*outcomes.balanced_likelihood(), regression::Penalty { strength, lasso_share }))
     }
 
-    /// Not for `auto`. With no features, or nothing to learn from, every score is 0.
+    /// Not for `auto` or a serial method. With no features, or nothing to learn from, every score is 0.
     pub fn fit(
         &self,
         modalities: &[&Scaled],

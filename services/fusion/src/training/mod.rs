@@ -1,5 +1,6 @@
 //! From a cohort to fitted models, and to their risks for patients whom they have not seen.
 
+pub(crate) mod checkpoints;
 pub(crate) mod checks;
 mod dataset;
 mod duplicates;
@@ -8,11 +9,13 @@ mod fit;
 mod fold;
 mod learner;
 pub(crate) mod modalities;
+mod needs;
 mod part;
 pub(crate) mod patients;
 mod resampling;
 mod scored;
 pub(crate) mod selection;
+mod series;
 
 pub(crate) use dataset::Dataset;
 pub(crate) use fit::{Fit, Risks};

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use immunofuse_domain::catalogue::{self, CT_RECIPES, service_of};
+use immunofuse_domain::analysis::Design;
+use immunofuse_domain::analyte::LDH_UPPER_LIMIT;
+use immunofuse_domain::catalogue::{self, CT_RECIPES, is_blood, service_of};
 use immunofuse_domain::{Clinical, Error, Recipe, Result, Service, names_an_outcome, refuse, table};
 
 use crate::column::{Column, Reading};
@@ -13,6 +15,11 @@ const MAX_MODALITIES: usize = 10;
 
 /// Stands for every feature of the CT recipe.
 const RADIOMICS: &str = "radiomics";
+/// For every blood value, and for every dated variable of the user's own.
+const LABS: &str = "labs";
+const VISITS: &str = "visits";
+/// The modality that takes the columns of a series that have no dates.
+pub const UNDATED: &str = "undated";
 
 /// Used when none is asked for; whatever the cohort lacks is left out.
 const STANDARD: [&str; 6] = [
@@ -24,6 +31,30 @@ const STANDARD: [&str; 6] = [
     "clinical=age,ecog,pack_years,therapy_line",
 ];
 
+/// Likewise for a serial method, after Yang 2021. The first three are series.
+const STANDARD_SERIAL: [&str; 6] = [
+    "ct=radiomics",
+    "labs=labs",
+    "visits=visits",
+    "pdl1=pdl1_tps",
+    "genomics=tmb,*_driver",
+    "clinical=age,sex,ecog,pack_years,therapy_line,histology,stage",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Timing {
+    Baseline,
+    Series,
+    /// A series if the cohort has dates for it.
+    AsGiven,
+}
+
+/// The columns that have a value for any patient.
+pub struct Available<'a> {
+    pub all: BTreeSet<&'a str>,
+    pub dated: BTreeSet<&'a str>,
+}
+
 /// `NAME=COLUMN,...`, where a column may hold one `*` or be a named set.
 #[derive(Debug, Clone)]
 pub struct ModalitySpec {
@@ -34,6 +65,7 @@ pub struct ModalitySpec {
     ct_recipes: Vec<&'static str>,
     /// The user asked for it, so a column that the cohort lacks is a mistake.
     required: bool,
+    pub timing: Timing,
 }
 
 impl FromStr for ModalitySpec {
@@ -69,6 +101,7 @@ impl FromStr for ModalitySpec {
             patterns: columns.split(',').flat_map(pattern).collect(),
             ct_recipes: columns.split(',').filter_map(ct_recipe).collect(),
             required: true,
+            timing: Timing::Baseline,
         })
     }
 }
@@ -79,17 +112,38 @@ pub fn combinations<T: Clone>(all: &[T]) -> Vec<Vec<T>> {
     (1..1 << all.len()).map(|subset| members(subset).map(|place| all[place].clone()).collect()).collect()
 }
 
-pub fn or_standard(texts: &[String]) -> Result<Vec<ModalitySpec>> {
-    let specs: Vec<ModalitySpec> = texts.iter().map(|text| text.parse()).collect::<Result<_>>()?;
+/// The design's modalities and series. Without the first, the standard ones whose names no series has.
+pub fn or_standard(design: &Design) -> Result<Vec<ModalitySpec>> {
+    let read = |text: &str, timing: Timing, required: bool| Ok(ModalitySpec { timing, required, ..text.parse()? });
+    let timing = if design.is_serial() { Timing::AsGiven } else { Timing::Baseline };
+    let asked = design.modalities.iter().map(|text| read(text, timing, true));
+    let mut specs: Vec<ModalitySpec> =
+        asked.chain(design.series.iter().map(|text| read(text, Timing::Series, true))).collect::<Result<_>>()?;
+    let names = BTreeSet::from_iter(specs.iter().map(|spec| spec.name.clone()));
+    if names.len() < specs.len() {
+        refuse!("two modalities have the same name");
+    }
+    if design.has_series() && names.contains(UNDATED) {
+        refuse!("beside a series, the name {UNDATED} is taken; call the modality something else");
+    }
+    let standard = if design.is_serial() { STANDARD_SERIAL } else { STANDARD };
+    for (place, text) in standard.into_iter().enumerate().filter(|_| design.modalities.is_empty()) {
+        let spec = read(text, if place < 3 { timing } else { Timing::Baseline }, false)?;
+        // Beside series that were named, a serial method reads no others.
+        specs.extend((!names.contains(&spec.name) && (names.is_empty() || !spec.may_be_series())).then_some(spec));
+    }
     if specs.len() > MAX_MODALITIES {
         refuse!("a model may have at most {MAX_MODALITIES} modalities");
     }
-    if specs.iter().map(|spec| &spec.name).collect::<BTreeSet<_>>().len() < specs.len() {
-        refuse!("two modalities have the same name");
-    }
-    match texts {
-        [] => STANDARD.iter().map(|text| Ok(ModalitySpec { required: false, ..text.parse()? })).collect(),
-        _ => Ok(specs),
+    Ok(specs)
+}
+
+/// The service behind a column or a set.
+pub fn service_for(pattern: &str) -> Option<Service> {
+    match pattern {
+        RADIOMICS => Some(Service::Radiology),
+        LABS => Some(Service::LabSeries),
+        column => service_of(column),
     }
 }
 
@@ -108,20 +162,30 @@ impl ModalitySpec {
         &self.name
     }
 
-    pub fn services(&self) -> impl Iterator<Item = Service> {
-        let names = self.patterns.iter().map(|pattern| &pattern.name);
-        names.filter_map(|name| service_of(name).or((name == RADIOMICS).then_some(Service::Radiology)))
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.patterns.iter().map(|pattern| pattern.name.as_str())
+    }
+
+    pub fn may_be_series(&self) -> bool {
+        self.timing != Timing::Baseline
     }
 
     /// Whether it may have so many radiomics that they are selected from.
     pub fn may_be_selected(&self) -> bool {
         let is_set = |pattern: &Column| pattern.name == RADIOMICS || pattern.name.contains('*');
         let is_many = self.patterns.len() > super::selection::FEW_FEATURES || self.patterns.iter().any(is_set);
-        is_many && self.services().any(|service| service == Service::Radiology)
+        is_many
+            && !self.may_be_series()
+            && self.patterns().any(|pattern| service_for(pattern) == Some(Service::Radiology))
     }
 
-    /// The columns that it names, among those that have a value for any patient.
-    pub fn resolve(&self, available: &BTreeSet<&str>, is_radiomics: impl Fn(&str) -> bool) -> Result<Vec<Column>> {
+    /// The columns that it names.
+    pub fn resolve(
+        &self,
+        Available { all, dated }: &Available,
+        is_radiomics: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Column>> {
+        let available = if self.may_be_series() { &all.union(dated).copied().collect() } else { all };
         let (mut columns, mut seen) = (Vec::new(), BTreeSet::new());
         for Column { name: pattern, reading } in &self.patterns {
             let among = |matches: &dyn Fn(&str) -> bool| {
@@ -132,6 +196,10 @@ impl ModalitySpec {
                     column != "sample_id" && column.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
                 }),
                 None if pattern == RADIOMICS => among(&is_radiomics),
+                None if pattern == LABS => among(&|column| is_blood(column) && column != LDH_UPPER_LIMIT.column),
+                None if pattern == VISITS => {
+                    among(&|column| dated.contains(column) && !is_blood(column) && !is_radiomics(column))
+                }
                 None if names_an_outcome(pattern) => {
                     refuse!(
                         "modality {}: {pattern} is an outcome, so a model that read it would be given the answer",

@@ -11,9 +11,12 @@ use crate::inputs::Inputs;
 use crate::lesions::Contour;
 use crate::messages::{all_good, listed};
 use crate::scaling::{Feature, Instances, Modality};
+use crate::visits::Series;
 
 /// Sums of squares of such values are still finite.
 const MAX_SIZE: f64 = 1e100;
+/// Yang 2021 drops a field that is missing more often.
+const MOST_MISSING: f64 = 0.1;
 
 pub struct Part {
     pub name: String,
@@ -28,6 +31,8 @@ pub struct Part {
     pub sites: Vec<Option<Site>>,
     /// For each column, the rows that have a value, from the lowest. A fold's quartiles then take one pass.
     sorted: Vec<Vec<u32>>,
+    /// Where a series network reads it: the last day of each case that is learnt from.
+    last_days: Option<Vec<i32>>,
 }
 
 /// A column of text becomes one for each level but the commonest. Any other stays as it is.
@@ -64,8 +69,8 @@ pub fn with_levels(column: Column, cases: &[Inputs], notes: &mut Vec<String>) ->
     Ok(others.map(|level| Column { name: column.name.clone(), reading: reading(level) }).collect())
 }
 
-fn check_values(columns: &[Column], rows: Vec<Vec<f64>>) -> Result<Vec<Vec<f64>>> {
-    for (column, &value) in rows.iter().flat_map(|row| columns.iter().zip(row)) {
+fn check_values(columns: &[Column], rows: Series) -> Result<Series> {
+    for (column, &value) in rows.1.iter().flat_map(|row| columns.iter().zip(row)) {
         if value.abs() > MAX_SIZE {
             refuse!("{}: {value:e} is too large to be a feature", column.name);
         }
@@ -85,6 +90,7 @@ impl Part {
     pub fn read(
         name: &str,
         columns: Vec<Column>,
+        is_series: bool,
         cases: &[Inputs],
         lines: &[u32],
         constant: &mut Vec<String>,
@@ -92,9 +98,13 @@ impl Part {
         let has_lesion_column = |inputs: &Inputs| {
             !inputs.lesions.each.is_empty() && columns.iter().any(|column| inputs.lesions.place(&column.name).is_some())
         };
-        let source = if cases.iter().any(has_lesion_column) { Source::Lesions } else { Source::Case };
+        let source = match is_series {
+            true => Source::Visits,
+            false if cases.iter().any(has_lesion_column) => Source::Lesions,
+            false => Source::Case,
+        };
         let read = |contour: Contour| {
-            let rows = |inputs| check_values(&columns, source.rows(columns.iter(), inputs, contour)?);
+            let rows = |inputs| check_values(&columns, source.read(columns.iter(), inputs, contour, i32::MAX)?);
             all_good(lines.iter().copied().zip(cases.iter().map(rows))).map(|rows| Instances::new(columns.len(), &rows))
         };
         let raw = read(Contour::Drawn)?;
@@ -114,7 +124,7 @@ impl Part {
             // A case whose only values were in constant columns lacks the modality, as it would in a prediction.
             let has_any = |row: &usize| values.columns().any(|column| !column[*row].is_nan());
             let rows: Vec<Vec<usize>> = spans.iter().map(|span| span.clone().filter(has_any).collect()).collect();
-            Instances { values, spans } = Instances::of_rows(&values, &rows);
+            Instances { values, spans, .. } = Instances::of_rows(&values, &rows);
         }
         // A case with no lesion may still have a row of stated values.
         let sites = cases.iter().zip(&spans).filter(|_| source == Source::Lesions).flat_map(|(inputs, span)| {
@@ -129,7 +139,8 @@ impl Part {
             perturbed: perturbed.map(|both| both.map(|perturbed| perturbed.values.with_columns(&kept))),
             is_radiomics: false,
             sorted: values.columns().map(sorted_rows).collect(),
-            raw: Instances { values, spans },
+            raw: Instances { values, spans, days: raw.days },
+            last_days: None,
         })
     }
 
@@ -148,19 +159,48 @@ impl Part {
                 .map(|both| both.each_ref().map(|values| values.with_rows(&rows.concat()))),
             is_radiomics: self.is_radiomics,
             sites: Vec::new(),
+            last_days: self.last_days.clone(),
             sorted: raw.values.columns().map(sorted_rows).collect(),
             raw,
         }
     }
 
+    pub fn has_by(&self, case: usize, day: i32) -> bool {
+        !self.raw.known_by(case, day).is_empty()
+    }
+
+    /// By the first dose.
     pub fn has(&self, case: usize) -> bool {
-        !self.raw.spans[case].is_empty()
+        self.has_by(case, 0)
+    }
+
+    pub fn teach_until(&mut self, last_days: &[i32]) {
+        self.last_days = Some(last_days.to_vec());
+    }
+
+    /// A case's rows that may be learnt from.
+    fn taught(&self, case: usize) -> std::ops::Range<usize> {
+        self.raw.known_by(case, self.last_days.as_ref().map_or(0, |days| days[case]))
+    }
+
+    /// Every column, unless a series network reads it. Then those that nine in ten of the cases with any rows have a
+    /// value of. A share of visits would drop every test that is drawn on a day of its own.
+    pub fn dense_columns(&self, cases: &[usize]) -> Vec<usize> {
+        let spans = cases.iter().filter(|_| self.last_days.is_some()).map(|&case| self.taught(case));
+        let spans: Vec<_> = spans.filter(|span| !span.is_empty()).collect();
+        let is_dense = |&column: &usize| {
+            let lacks = |span: &&std::ops::Range<usize>| {
+                self.raw.values.column(column)[(*span).clone()].iter().all(|x| x.is_nan())
+            };
+            spans.iter().filter(lacks).count() as f64 <= MOST_MISSING * spans.len() as f64
+        };
+        (0..self.columns.len()).filter(is_dense).collect()
     }
 
     /// Scaling fitted on some cases, for those of `columns` that vary among them; and which those are.
     pub fn fit_scaling(&self, cases: &[usize], columns: &[usize]) -> (Modality, Vec<usize>) {
         let (mut is_training, mut sorted) = (vec![0; self.raw.values.rows()], vec![0.0; self.raw.values.rows()]);
-        self.raw.rows_of(cases).into_iter().for_each(|row| is_training[row] = 1);
+        cases.iter().flat_map(|&case| self.taught(case)).for_each(|row| is_training[row] = 1);
         let fit = |&column: &usize| {
             let (values, mut count) = (self.raw.values.column(column), 0);
             for &row in &self.sorted[column] {
@@ -171,6 +211,7 @@ impl Part {
             varies.then(|| (Feature::fit(&self.columns[column], &mut sorted[..count]), column))
         };
         let (features, kept) = columns.iter().filter_map(fit).unzip();
-        (Modality { name: self.name.clone(), group: self.group.clone(), source: self.source, features }, kept)
+        let (name, group) = (self.name.clone(), self.group.clone());
+        (Modality { name, group, source: self.source, features, summariser: None }, kept)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use immunofuse_domain::analysis::Breakdown;
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Observed, Outcome, Result, refuse};
+use immunofuse_domain::{FollowUp, Observed, Outcome, Result, Target, refuse};
 use immunofuse_stats::{Followed, Outcomes, pick, quartiles, stratified_group_folds};
 
 use super::duplicates;
@@ -21,25 +21,28 @@ pub const MIN_EVIDENCE: usize = 5;
 const LONGEST_LIKELY_MONTHS: f64 = 240.0;
 
 /// Those for whom an outcome is recorded, in an order that the table's does not affect.
-pub fn with_outcome<'a>(members: &'a [Member], outcome: Outcome, notes: &mut Vec<String>) -> Result<Vec<&'a Member>> {
+pub fn with_outcome<'a>(members: &'a [Member], target: Target, notes: &mut Vec<String>) -> Result<Vec<&'a Member>> {
     let mut everyone: Vec<&Member> = members.iter().collect();
     everyone.sort_by_key(|member| (&member.patient_id, &member.case_id));
-    let observed = |member: &Member| member.case.as_ref().map_err(Clone::clone).and(outcome.observed(&member.recorded));
+    let observed = |member: &Member| member.case.as_ref().map_err(Clone::clone).and_then(|_| target.observed(member));
     let observed = all_good(everyone.iter().map(|member| (member.line, observed(member))))?;
     let known: Vec<&Member> =
         everyone.into_iter().zip(observed).filter_map(|(member, seen)| seen.and(Some(member))).collect();
     match members.len() - known.len() {
         _ if known.is_empty() => {
-            refuse!("no patient has an outcome; for {outcome} the cohort needs {}", outcome.columns())
+            refuse!("no patient has an outcome; for {} the cohort needs {}", target.outcome, target.columns())
         }
         0 => {}
-        lacking => notes.push(format!("{lacking} patient(s) left out for lack of an outcome")),
+        lacking => {
+            let needed = target.horizon_days.map_or(String::new(), |_| format!(": that needs {}", target.columns()));
+            notes.push(format!("{lacking} patient(s) left out for lack of an outcome{needed}"));
+        }
     }
     Ok(known)
 }
 
 /// Some of the cases, in order, with one outcome of each. The event of a binary outcome is that the patient did *not*
-/// benefit, so that a higher risk is always worse.
+/// benefit, so that a higher risk is always worse. A case that is judged on several days appears once for each.
 #[derive(Debug, Clone)]
 pub struct Sample {
     pub cases: Vec<usize>,
@@ -65,18 +68,26 @@ impl Sample {
         self.outcomes.pick(&self.places(is_wanted)).evidence() >= MIN_EVIDENCE
     }
 
+    /// The cases that had the event, or did not, each once.
+    pub fn cases_with(&self, event: bool) -> Vec<usize> {
+        let having = self.cases.iter().zip(self.outcomes.events()).filter(|(_, had)| *had == event);
+        let mut cases: Vec<usize> = having.map(|(&case, _)| case).collect();
+        cases.dedup();
+        cases
+    }
+
     /// Those who benefited, or who had the event.
     pub fn count(&self) -> usize {
-        self.outcomes.events().into_iter().filter(|&event| event == matches!(self.outcomes, Outcomes::Timed(_))).count()
+        self.cases_with(matches!(self.outcomes, Outcomes::Timed(_))).len()
+    }
+
+    pub fn distinct(&self) -> usize {
+        self.cases.chunk_by(PartialEq::eq).count()
     }
 
     /// Refuses too little to learn from. A patient's several cases count once.
     pub fn require(&self, patients: &Patients, least: usize, what: &str) -> Result<()> {
-        let events = self.outcomes.events();
-        let count = |event: bool| {
-            let having = self.cases.iter().zip(&events).filter(|(_, had)| **had == event);
-            having.map(|(&case, _)| patients.numbers[case]).collect::<BTreeSet<_>>().len()
-        };
+        let count = |event: bool| BTreeSet::from_iter(pick(&patients.numbers, &self.cases_with(event))).len();
         match (&self.outcomes, count(true), count(false)) {
             (Outcomes::Timed(_), 0, _) => {
                 refuse!("the cohort has no events: every patient is censored; {what} needs {least}")
@@ -97,18 +108,21 @@ impl Sample {
 
 pub struct Patients {
     pub outcome: Outcome,
+    pub horizon_days: Option<u16>,
     /// The outcome, and any of PFS and OS that the cohort records.
     pub samples: BTreeMap<Outcome, Sample>,
     /// Each case's patient.
     numbers: Vec<usize>,
+    /// Whether each case's disease was stable at first.
+    pub starts_stable: Vec<bool>,
     pub facts: Facts,
     pub population: Population,
     /// What was left out or assumed, and why.
     pub notes: Vec<String>,
 }
 
-fn sample(members: &[&Member], outcome: Outcome) -> Result<Sample> {
-    let observed = all_good(members.iter().map(|member| (member.line, outcome.observed(&member.recorded))))?;
+fn sample(members: &[&Member], target: Target) -> Result<Sample> {
+    let observed = all_good(members.iter().map(|member| (member.line, target.observed(member))))?;
     let (mut failed, mut followed) = (Vec::new(), Vec::new());
     for observed in observed.iter().flatten() {
         match *observed {
@@ -116,7 +130,7 @@ fn sample(members: &[&Member], outcome: Outcome) -> Result<Sample> {
             Observed::Timed { months, event } => followed.push(Followed { time: months, event }),
         }
     }
-    let outcomes = if outcome.is_timed() { Outcomes::Timed(followed) } else { Outcomes::Binary(failed) };
+    let outcomes = if target.outcome.is_timed() { Outcomes::Timed(followed) } else { Outcomes::Binary(failed) };
     Ok(Sample { cases: (0..members.len()).filter(|&case| observed[case].is_some()).collect(), outcomes })
 }
 
@@ -125,13 +139,14 @@ impl Patients {
     pub fn new(
         members: &[&Member],
         cases: &[&Inputs],
-        outcome: Outcome,
+        target: Target,
         breakdown: &Breakdown,
         mut notes: Vec<String>,
     ) -> Result<Self> {
-        let mut samples = BTreeMap::from([(outcome, sample(members, outcome)?)]);
+        let Target { outcome, horizon_days } = target;
+        let mut samples = BTreeMap::from([(outcome, sample(members, target)?)]);
         for other in Outcome::TIMED.into_iter().filter(|other| *other != outcome) {
-            match sample(members, other) {
+            match sample(members, other.into()) {
                 Ok(sample) => samples.extend((!sample.cases.is_empty()).then_some((other, sample))),
                 Err(error) => notes.push(format!("{other} is not analysed: {error}")),
             }
@@ -149,16 +164,23 @@ impl Patients {
             .iter()
             .zip(cases)
             .flat_map(|(member, inputs)| inputs.warnings.iter().map(move |one| (*member, one)));
-        notes.extend(summarise(warnings));
+        // Each case is read only as far as its outcomes need.
+        notes.extend(summarise(warnings.filter(|(_, warning)| warning.code != "after_as_of")));
         let numbers = duplicates::patient_numbers(members, cases, &mut notes);
         Ok(Self {
             outcome,
+            horizon_days,
             samples,
             numbers,
+            starts_stable: members.iter().map(|member| FollowUp::starts_stable(member)).collect(),
             facts: Facts::of(cases, breakdown)?,
             population: Population::observed(cases),
             notes,
         })
+    }
+
+    pub fn target(&self) -> Target {
+        Target { outcome: self.outcome, horizon_days: self.horizon_days }
     }
 
     /// Everyone, with the outcome.

@@ -39,9 +39,11 @@ pub struct Protocol {
 impl Protocol {
     /// `checks` are the permutations and subsamples to run if the design does not say.
     pub fn new(design: &Design, checks: [u32; 2]) -> Result<Self> {
+        // A search in every fold is dear, and Yang 2021 has five folds.
+        let usual = if design.has_series() { [5, 3, 0, 0] } else { [10, 10, checks[0], checks[1]] };
         let given = [design.folds, design.repeats, design.permutations, design.subsamples];
         let [folds, repeats, permutations, subsamples] =
-            std::array::from_fn(|place| u64::from(given[place].unwrap_or([10, 10, checks[0], checks[1]][place])));
+            std::array::from_fn(|place| u64::from(given[place].unwrap_or(usual[place])));
         if folds < 2 || repeats == 0 {
             refuse!("there must be at least 2 folds and 1 repeat");
         }

@@ -38,7 +38,10 @@ impl Scored {
     }
 
     fn rankings(&self) -> Vec<Ranking> {
-        self.repeats.iter().filter_map(|risks| self.sample.outcomes.ranking(risks)).collect()
+        self.repeats
+            .iter()
+            .filter_map(|risks| Some(self.sample.outcomes.ranking(risks)?.clustered(&self.sample.cases)))
+            .collect()
     }
 
     /// The mean over repeats.
@@ -55,7 +58,8 @@ impl Scored {
 
     pub fn calibrator(&self) -> Calibrator {
         let everyone = Vec::from_iter(0..self.sample.cases.len()).repeat(self.repeats.len());
-        Calibrator::fit(&self.repeats.concat(), &self.sample.outcomes.pick(&everyone), self.repeats.len())
+        let appearances = everyone.len().div_ceil(self.sample.distinct().max(1));
+        Calibrator::fit(&self.repeats.concat(), &self.sample.outcomes.pick(&everyone), appearances)
     }
 
     /// `protocol` is `None` for a locked model.
@@ -75,7 +79,7 @@ impl Scored {
             interval_high: estimate.high,
             sd: standard_deviation(&per_repeat),
             per_repeat,
-            patients: self.sample.cases.len() as u32,
+            patients: self.sample.distinct() as u32,
             events: self.sample.count() as u32,
             folds: protocol.map(|protocol| protocol.folds as u32),
             seed: protocol.map(|protocol| protocol.seed),

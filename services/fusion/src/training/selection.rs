@@ -6,6 +6,7 @@ use immunofuse_stats::{Outcomes, mean, pick, standard_deviation, standardise, ye
 use super::learner::PAPERS_STRENGTH;
 use super::part::Part;
 use super::patients::Sample;
+use crate::column::Source;
 
 /// No more than these were picked by hand, and are all kept.
 pub const FEW_FEATURES: usize = 20;
@@ -54,5 +55,5 @@ pub fn steps(part: &Part, training: &Sample) -> [Vec<usize>; 3] {
 }
 
 pub fn applies_to(part: &Part) -> bool {
-    part.is_radiomics && part.columns.len() > FEW_FEATURES
+    part.is_radiomics && part.source != Source::Visits && part.columns.len() > FEW_FEATURES
 }

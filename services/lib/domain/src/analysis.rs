@@ -16,10 +16,19 @@ pub enum Method {
     Logistic,
     LogisticAverage,
     Mil,
+    Simta,
+    Recurrent,
     Cox,
     SurvivalForest,
     BoostedCox,
     Auto,
+}
+
+impl Method {
+    /// Whether it reads each dated modality as a series, and predicts as of any day.
+    pub fn is_serial(self) -> bool {
+        matches!(self, Self::Simta | Self::Recurrent)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, ValueEnum)]
@@ -66,10 +75,19 @@ pub struct Design {
     /// response (CR or PR; the default), disease-control (also SD), pfs or os
     #[arg(long, value_name = "O")]
     pub outcome: Option<Outcome>,
-    /// NAME=COLUMN,... A column may hold a *, or be radiomics, a CT recipe, ihc-a, ihc-g, log(COLUMN) or sqrt(COLUMN).
-    /// The default is the standard ones that the cohort has
+    /// NAME=COLUMN,... A column may hold a *, or be radiomics, a CT recipe, ihc-a, ihc-g, labs, visits, log(COLUMN) or
+    /// sqrt(COLUMN). The default is the standard ones that the cohort has
     #[arg(long = "modality", value_name = "NAME=COLUMN,...")]
     pub modalities: Vec<String>,
+    /// Likewise, but read at every visit and summarised by SimTA. simta and recurrent read any dated modality so
+    #[arg(long, value_name = "NAME=COLUMN,...")]
+    pub series: Vec<String>,
+    /// A series learns each assessment from data at least this many days before it; 90 by default
+    #[arg(long, value_name = "DAYS")]
+    pub horizon: Option<u16>,
+    /// Settings of a series' network to try by random search in each fold; 6 by default, and 1 is the usual ones
+    #[arg(long, value_name = "N")]
+    pub trials: Option<u32>,
     /// original-107, all-1688, vanguri-2022, or on the command line a pyradiomics parameter file
     #[arg(long, value_name = "NAME|FILE")]
     pub ct_recipe: Option<String>,
@@ -94,20 +112,30 @@ pub struct Design {
     /// The fewest patients in a tree's leaf; by default 3 to 15 in a forest, by the cohort's size, and 1 in boosting
     #[arg(long, value_name = "N")]
     pub leaf_size: Option<u32>,
-    /// 10 by default
+    /// 10 by default, and 5 with a series
     #[arg(long, value_name = "N")]
     pub folds: Option<u32>,
-    /// 10 by default
+    /// 10 by default, and 3 with a series
     #[arg(long, value_name = "N")]
     pub repeats: Option<u32>,
-    /// Cross-validations with shuffled outcomes; by default 20 in a study, and otherwise none
+    /// Cross-validations with shuffled outcomes; by default 20 in a study without a series, and otherwise none
     #[arg(long, value_name = "N")]
     pub permutations: Option<u32>,
-    /// Random 90/10 splits; by default 100 in a study, and otherwise none
+    /// Random 90/10 splits; by default 100 in a study without a series, and otherwise none
     #[arg(long, value_name = "N")]
     pub subsamples: Option<u32>,
     #[arg(long, value_name = "N", default_value_t)]
     pub seed: u64,
+}
+
+impl Design {
+    pub fn is_serial(&self) -> bool {
+        self.method.is_some_and(Method::is_serial)
+    }
+
+    pub fn has_series(&self) -> bool {
+        self.is_serial() || !self.series.is_empty()
+    }
 }
 
 /// The columns that results are broken down by.

@@ -1,7 +1,7 @@
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, CaseFile, Clinical, Result, refuse};
+use crate::{AsOf, Block, CaseFile, Clinical, Result, refuse};
 
 /// One course of treatment of one patient: all that a prediction may look at. It holds no outcome.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -9,6 +9,9 @@ pub struct Case {
     pub cancer_type: Option<String>,
     /// The first dose.
     pub index_date: Option<NaiveDate>,
+    /// By default, the first dose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<AsOf>,
     /// Only a test case may be scored by a model trained on synthetic data.
     pub test_case: bool,
     pub clinical: Clinical,
@@ -16,6 +19,9 @@ pub struct Case {
     /// From a table of features, in place of a CT. Only a cohort's cases have them.
     #[serde(skip)]
     pub lesions: Option<Box<Block>>,
+    /// Likewise, from each table of features with a row per visit.
+    #[serde(skip)]
+    pub visits: Vec<Block>,
 }
 
 const MAX_TEXT_BYTES: usize = 1_000;

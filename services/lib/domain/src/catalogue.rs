@@ -79,6 +79,11 @@ pub fn ihc_g() -> Vec<String> {
     summaries(&[&GLCM_FEATURES[..], &[PIXEL_INTENSITY]].concat(), &IHC_G_STATISTICS)
 }
 
+/// Whether a column is measured in blood, and so is of one day. ECOG, PD-L1 and TMB come with the labs too, but are not.
+pub fn is_blood(column: &str) -> bool {
+    ["nlr", "dnlr"].contains(&column) || analyte::BLOOD.iter().any(|analyte| analyte.column == column)
+}
+
 /// The service that computes a column, given in lower case. The table alone supplies any other.
 pub fn service_of(column: &str) -> Option<Service> {
     let (prefix, rest) = column.split_once('_').unwrap_or((column, ""));

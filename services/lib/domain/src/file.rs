@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::{Error, LesionSites, Result, Service, SiteMap, checked_text, refuse, table};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FileKind {
     Ct,
@@ -24,11 +24,12 @@ pub enum FileKind {
     Fusions,
     PanelMatrix,
     Labs,
+    Visits,
     Assessments,
 }
 
 impl FileKind {
-    const NAMES: [(Self, &str); 12] = [
+    const NAMES: [(Self, &str); 13] = [
         (Self::Ct, "ct"),
         (Self::CtMask, "ct_mask"),
         (Self::IhcSlide, "ihc_slide"),
@@ -40,6 +41,7 @@ impl FileKind {
         (Self::Fusions, "fusions"),
         (Self::PanelMatrix, "panel_matrix"),
         (Self::Labs, "labs"),
+        (Self::Visits, "visits"),
         (Self::Assessments, "assessments"),
     ];
 
@@ -51,13 +53,13 @@ impl FileKind {
         Self::NAMES.iter().find(|(_, known)| *known == name).map(|(kind, _)| *kind)
     }
 
-    /// The service that reads this kind. The other kinds are stored and listed as unused.
+    /// The service that reads this kind. Assessments are outcomes, which no feature service sees.
     pub fn service(self) -> Option<Service> {
         match self {
             Self::Ct | Self::CtMask => Some(Service::Radiology),
             Self::IhcSlide | Self::IhcMask | Self::HeSlide | Self::HeMask => Some(Service::Pathology),
             Self::Mutations | Self::CopyNumber | Self::Fusions | Self::PanelMatrix => Some(Service::Genomics),
-            Self::Labs => Some(Service::LabSeries),
+            Self::Labs | Self::Visits => Some(Service::LabSeries),
             Self::Assessments => None,
         }
     }
@@ -143,7 +145,7 @@ pub struct FileFacts {
     /// The scan or slide that a mask was drawn on: its `path` in a files table, its `id` over HTTP.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub belongs_to: Option<String>,
-    /// Which patient of a lab or FHIR file that holds many is meant. A patient's several ids are separated by `;`.
+    /// Which patient of a file that holds many is meant. A patient's several ids are separated by `;`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub patient: Option<String>,
     /// The site's local codes and time zone: a path in a table, a name over HTTP.

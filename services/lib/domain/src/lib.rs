@@ -3,15 +3,18 @@
 
 pub mod analysis;
 pub mod analyte;
+mod as_of;
 mod block;
 mod cancer_type;
 mod case;
 pub mod catalogue;
 mod clinical;
 pub mod cohort;
+pub mod dated;
 mod error;
 mod extractor;
 mod file;
+mod follow_up;
 pub mod ledger;
 mod lesion;
 mod moment;
@@ -21,6 +24,7 @@ mod site_map;
 pub mod table;
 pub mod text;
 
+pub use as_of::AsOf;
 pub use block::{Attachment, Block, BlockRow, RowKey, SampleKey, Tensor, Warning};
 pub use cancer_type::canonical_cancer_type;
 pub use case::{Case, checked_text};
@@ -28,11 +32,15 @@ pub use clinical::{Clinical, Value};
 pub use error::{Error, ErrorKind, Result, all_or_first_error};
 pub use extractor::{Extraction, Extractor, Recipe, Service};
 pub use file::{CaseFile, FileFacts, FileKind, Origin};
+pub use follow_up::{FollowUp, Recist, Target};
 pub use ledger::{Fate, Inspection, Ledger, Place};
 pub use lesion::{LesionSites, Site};
 pub use moment::Moment;
 pub use outcome::{Observed, Outcome, Recorded, names_an_outcome};
-pub use prediction::{Interval, ModalityReport, ModelCard, Prediction, SurvivalCurve, SurvivalPoint, Validation};
+pub use prediction::{
+    Interval, ModalityReport, ModelCard, Prediction, SurvivalCurve, SurvivalPoint, TimelinePoint, Validation,
+    VisitWeight,
+};
 pub use site_map::SiteMap;
 
 pub const DEFAULT_MODEL: &str = "nsclc";

@@ -4,8 +4,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::dated::assessments::Assessment;
 use crate::table::Row;
-use crate::{Error, Result, refuse, table};
+use crate::{Error, Recist, Result, refuse, table};
 
 /// What a model predicts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -34,13 +35,29 @@ pub struct Recorded {
     bor: Option<String>,
     responder: Option<String>,
     timed: Vec<(Outcome, Result<Observed>)>,
+    /// From each table that has any.
+    pub(crate) assessments: Vec<Result<Vec<Assessment>>>,
 }
 
 /// Whether a column's name suggests something that became known only after treatment.
 pub fn names_an_outcome(key: &str) -> bool {
     let starts = ["os_", "pfs_", "dfs_", "dss_", "death", "vital_status", "follow_up", "drug_last", "durable_", "dcb"];
-    let words =
-        ["bor", "best_response", "responder", "response", "orr", "dcr", "outcome", "os", "pfs", "dead", "event"];
+    let words = [
+        "bor",
+        "recist",
+        "assessment",
+        "overall_response",
+        "best_response",
+        "responder",
+        "response",
+        "orr",
+        "dcr",
+        "outcome",
+        "os",
+        "pfs",
+        "dead",
+        "event",
+    ];
     let is_landmark = |start: &str| key.strip_prefix(start).is_some_and(|rest| rest.starts_with(char::is_numeric));
     words.contains(&key)
         || starts.iter().any(|start| key.starts_with(start))
@@ -74,7 +91,16 @@ impl Recorded {
             Some((outcome, months.and_then(|months| Ok(Observed::Timed { months, event: event? }))))
         };
         let [bor, responder] = [0, 1].map(|column| row.text(places[column]).map(str::to_owned));
-        Self { bor, responder, timed: [(Outcome::Pfs, 2), (Outcome::Os, 4)].into_iter().filter_map(timed).collect() }
+        let timed = [(Outcome::Pfs, 2), (Outcome::Os, 4)].into_iter().filter_map(timed).collect();
+        Self { bor, responder, timed, assessments: Vec::new() }
+    }
+
+    pub(crate) fn best_response(&self) -> Result<Option<Recist>> {
+        Recist::read(self.bor.as_deref())
+    }
+
+    pub fn has_assessments(&self) -> bool {
+        self.assessments.iter().any(|table| !table.as_ref().is_ok_and(Vec::is_empty))
     }
 }
 
@@ -97,8 +123,8 @@ impl Outcome {
     /// What a cohort needs to record it.
     pub fn columns(self) -> String {
         match self {
-            Self::Response => "a bor or responder column".to_owned(),
-            Self::DiseaseControl => "a bor column".to_owned(),
+            Self::Response => "a bor or responder column, or assessments".to_owned(),
+            Self::DiseaseControl => "a bor column, or assessments".to_owned(),
             _ => format!("the columns {self}_months and {self}_event"),
         }
     }
@@ -116,26 +142,18 @@ impl Outcome {
     fn label(self, recorded: &Recorded) -> Result<Option<bool>> {
         let responder = recorded.responder.as_deref().map(table::parse_flag).transpose();
         let responder = responder.map_err(|error| error.at("responder"))?;
-        let (responded, controlled) = match recorded.bor.as_deref().map(table::key).as_deref() {
-            Some("cr" | "pr" | "cr_pr" | "complete_response" | "partial_response") => (true, true),
-            Some("sd" | "stable_disease") => (false, true),
-            Some("pd" | "pod" | "progressive_disease") => (false, false),
-            // As in `POD/brain`.
-            Some(detailed) if detailed.starts_with("pod_") => (false, false),
-            None | Some("ne" | "not_evaluable") => {
-                return match (self, responder) {
-                    (Self::DiseaseControl, Some(false)) => {
-                        refuse!("disease-control needs `bor`: `responder` does not tell SD from PD")
-                    }
-                    _ => Ok(responder),
-                };
-            }
-            Some(other) => refuse!("bor: '{other}' is not CR, PR, SD, PD or NE"),
+        let Some(best) = recorded.best_response()? else {
+            return match (self, responder) {
+                (Self::DiseaseControl, Some(false)) => {
+                    refuse!("disease-control needs `bor`: `responder` does not tell SD from PD")
+                }
+                _ => Ok(responder),
+            };
         };
-        if responder.is_some_and(|responder| responder != responded) {
+        if responder.is_some_and(|responder| responder != (best == Recist::Response)) {
             refuse!("`bor` and `responder` disagree; responder is 1 for CR or PR and 0 for SD or PD");
         }
-        Ok(Some(if self == Self::Response { responded } else { controlled }))
+        Ok(Some(best.is_benefit(self)))
     }
 }
 

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -62,12 +63,31 @@ impl SurvivalCurve {
     }
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct VisitWeight {
+    pub series: String,
+    pub date: NaiveDate,
+    /// In the series' summary; a series' weights sum to 1. Null for a recurrent network.
+    pub weight: Option<f64>,
+}
+
+/// The prediction as of one date.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TimelinePoint {
+    pub date: NaiveDate,
+    pub score: f64,
+    pub response_probability: Option<f64>,
+    pub probability_interval: Option<Interval>,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Prediction {
     pub model: String,
     pub model_version: String,
     /// The outcome that `response_probability` or `risk` is of.
     pub outcome: String,
+    /// Nothing dated later was used. Null for a case with no index date.
+    pub as_of: Option<NaiveDate>,
     /// The model's raw output. It is not a probability.
     pub score: f64,
     pub score_meaning: String,
@@ -83,7 +103,13 @@ pub struct Prediction {
     /// The published group of a formula's score.
     pub group: Option<String>,
     pub modalities: Vec<ModalityReport>,
-    /// The values that the model read, whether stated or computed from files.
+    /// Those that a series model read.
+    #[serde(default)]
+    pub visits: Vec<VisitWeight>,
+    /// From simta or recurrent: at each visit and the first dose. The last is this prediction.
+    #[serde(default)]
+    pub timeline: Vec<TimelinePoint>,
+    /// The values that the model read, whether stated or computed from files; of a series, the latest.
     pub inputs: BTreeMap<String, f64>,
     /// How TMB was reached, and the finding behind each driver flag.
     pub evidence: Vec<String>,
@@ -135,7 +161,7 @@ pub struct ModelCard {
     /// Trained on synthetic data, so it scores only test cases.
     pub synthetic: bool,
     pub inputs: Vec<String>,
-    /// By cross-validation: of its outcome, and then of any further survival curves. A formula has none.
+    /// By cross-validation: of its outcome, then of any further survival curves, and then on treatment. A formula has none.
     pub validation: Vec<Validation>,
     /// The version that this one was made from, by recalibration for a site.
     pub recalibrated_from: Option<String>,

@@ -6,7 +6,6 @@ use immunofuse_domain::{CaseFile, Error, Extractor, Result, Service, refuse};
 use immunofuse_proto::features_server::{Features, FeaturesServer};
 use immunofuse_proto::{Block, ExtractRequest, FileRef, Inspection, MAX_MESSAGE_BYTES, Tensor, to_status};
 use prost::Message;
-use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -14,6 +13,7 @@ use tonic::codegen::tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 use uuid::Uuid;
 
+use crate::cache::block_name;
 use crate::{Compute, Store, grpc};
 
 /// How many tensors may wait for a slow reader.
@@ -58,11 +58,10 @@ impl FeatureService {
     }
 
     async fn extract(&self, request: ExtractRequest) -> Result<Block> {
-        let digest =
-            Sha256::new().chain_update(self.extractor.revision().to_le_bytes()).chain_update(request.encode_to_vec());
+        let name = block_name(&*self.extractor, &request);
         let (recipe, mut files) = request.into_parts()?;
         let case = self.localise(&mut files)?;
-        let key = Store::block_key(case, &hex::encode(digest.finalize()));
+        let key = Store::block_key(case, &name);
         if let Some(block) = self.store.get(&key).await?.and_then(|cached| Block::decode(cached).ok()) {
             return Ok(block);
         }

@@ -1,6 +1,7 @@
 //! What every service needs in order to run: the object store, a bounded compute pool, gRPC serving and shutdown. It
 //! knows no file format and no model.
 
+pub mod cache;
 mod compute;
 pub mod features;
 pub mod grpc;

@@ -26,6 +26,13 @@ impl Ranking {
         Some(Self { value: average(&|one| one.value), influence: influence.collect() })
     }
 
+    /// Where a subject was ranked several times in a row, those count as one in the variance (Obuchowski 1997).
+    pub fn clustered(self, subjects: &[usize]) -> Self {
+        let mut pulls = self.influence.into_iter();
+        let influence = subjects.chunk_by(PartialEq::eq).map(|own| pulls.by_ref().take(own.len()).sum()).collect();
+        Self { value: self.value, influence }
+    }
+
     /// The lead over another ranking of the same subjects. For AUCs this is DeLong's paired test.
     pub fn lead_over(&self, other: &Self) -> (Estimate, Option<f64>) {
         let variance = self.influence.iter().zip(&other.influence).map(|(one, other)| (one - other).powi(2)).sum();
@@ -79,5 +86,17 @@ mod tests {
         assert_eq!(auc(&risks, &events).unwrap().value, 0.875);
         assert_eq!(roc_curve(&risks, &events).unwrap(), [[0.0, 0.0], [0.0, 0.5], [0.5, 1.0], [1.0, 1.0]]);
         assert_eq!(auc(&[0.1], &[true]), None);
+    }
+
+    #[test]
+    fn repeating_every_subject_leaves_a_clustered_variance_as_it_was() {
+        let thrice = |count: usize| Vec::from_iter((0..3 * count).map(|place| place / 3));
+        let (risks, events): (Vec<f64>, Vec<bool>) = (0..400).map(|n| (f64::from(n % 7 + n % 2), n % 2 == 1)).unzip();
+        let repeated = auc(&crate::pick(&risks, &thrice(400)), &crate::pick(&events, &thrice(400))).unwrap();
+        let once = auc(&risks, &events).unwrap().variance();
+        assert!(
+            repeated.variance() < once / 2.9
+                && (repeated.clustered(&thrice(400)).variance() / once - 1.0).abs() < 0.005
+        );
     }
 }

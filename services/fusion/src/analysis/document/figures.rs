@@ -5,7 +5,7 @@ use super::format::{estimate, optional, p_value, rounded};
 use crate::analysis::Report;
 use crate::analysis::assessment::Assessment;
 use crate::analysis::subgroups::Subgroups;
-use crate::analysis::survival::{RiskGroup, Survival};
+use crate::analysis::survival::{RiskGroup, Split, Survival};
 
 pub fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
@@ -106,10 +106,19 @@ fn curves(title: &str, groups: &[RiskGroup], x: Axis) -> Chart {
     Chart { title: title.to_owned(), x, y: Axis::linear("Share without the event", 0.0, 1.0), series }
 }
 
+const LABEL: &str = "Months from the first dose";
+
+fn longest(groups: &[RiskGroup]) -> f64 {
+    range(groups.iter().flat_map(|group| &group.curve.steps).map(|step| step.time)).1
+}
+
+pub fn risk_groups(outcome: &str, Split { among, groups, .. }: &Split) -> Chart {
+    curves(&format!("{outcome} by risk group, in {among}"), groups, Axis::linear(LABEL, 0.0, longest(groups)))
+}
+
 /// All of follow-up, and as in Vanguri 2022 its first year.
 pub fn kaplan_meier(Survival { quartiles, .. }: &Survival) -> Vec<Chart> {
-    const LABEL: &str = "Months from the first dose";
-    let longest = range(quartiles.iter().flat_map(|group| &group.curve.steps).map(|step| step.time)).1;
+    let longest = longest(quartiles);
     let whole = curves("Kaplan-Meier by quartile of risk", quartiles, Axis::linear(LABEL, 0.0, longest));
     let first_year =
         (longest > 18.0).then(|| curves("The first 12 months", quartiles, Axis::stepped(LABEL, 0.0, 2.0, 6)));

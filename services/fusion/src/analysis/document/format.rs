@@ -34,12 +34,14 @@ pub fn spread(spread: Spread) -> String {
     format!("{} (SD {})", fixed(spread.mean), optional(spread.sd))
 }
 
+pub fn ranking(validation: &Validation) -> Estimate {
+    Estimate { value: mean(&validation.per_repeat), low: validation.interval_low, high: validation.interval_high }
+}
+
 pub fn validation(validation: &Validation) -> String {
-    let ranking =
-        Estimate { value: mean(&validation.per_repeat), low: validation.interval_low, high: validation.interval_high };
     format!(
         "{}{}",
-        estimate(ranking),
+        estimate(ranking(validation)),
         validation.sd.map_or(String::new(), |sd| format!(", SD {} over repeats", fixed(sd)))
     )
 }

@@ -10,6 +10,7 @@ use immunofuse_report::{Block, Document, Section};
 
 use super::Report;
 use super::assessment::Assessment;
+use super::survival::Survival;
 
 fn section(title: &str, is_brief: bool, blocks: impl IntoIterator<Item = Block>) -> Section {
     Section { title: title.to_owned(), is_brief, blocks: blocks.into_iter().collect() }
@@ -34,7 +35,7 @@ impl Report {
         let synthetic = if self.synthetic { " (synthetic)" } else { "" };
         add("Model", self.model.as_ref().map(|model| format!("{}, version {}", model.name, model.version)));
         add("Method", Some(self.method.clone()));
-        add("Outcome", Some(self.definition.to_owned()));
+        add("Outcome", Some(self.definition.clone()));
         add("Patients", Some(format!("{}{synthetic}, {} {counted}", validation.patients, validation.events)));
         add(
             "Modalities",
@@ -48,7 +49,15 @@ impl Report {
                 .zip(validation.seed)
                 .map(|(folds, seed)| format!("{folds} folds, {repeats} repeats, seed {seed}")),
         );
-        add(measure, Some(format::validation(validation)));
+        let when = if self.over_time.is_empty() { "" } else { " at the first dose" };
+        add(&format!("{measure}{when}"), Some(format::validation(validation)));
+        for later in &self.over_time {
+            let when = later.outcome.trim_start_matches(&validation.outcome);
+            add(
+                &format!("{measure}{when}"),
+                Some(format!("{}, {} patients", format::validation(later), later.patients)),
+            );
+        }
         add("Antolini's C", self.antolini_c.map(fixed));
         self.curves
             .iter()
@@ -99,7 +108,7 @@ impl Report {
         facts
     }
 
-    fn assessed(&self, assessment: &Assessment) -> Vec<Section> {
+    fn assessed<'a>(&self, assessment: &'a Assessment) -> Vec<Section> {
         let (measure, mut sections) = (self.measure(), Vec::new());
         let charts =
             [figures::roc(self, assessment), figures::calibration(assessment), figures::decision_curve(assessment)];
@@ -117,6 +126,16 @@ impl Report {
                 albumin or NLR as 3.8 or 6.2, as its authors did.";
             let blocks = [tables::comparisons(&assessment.comparisons, measure), paragraph(method)];
             sections.push(section("Against established predictors", self.study.is_none(), blocks));
+        }
+        let named =
+            |it: &'a Survival| it.risk_groups.iter().map(|split| (it.outcome.to_string().to_uppercase(), split));
+        if let splits @ [_, ..] = &Vec::from_iter(assessment.survival.iter().flat_map(named))[..] {
+            let method = "A patient is at high risk if, as of the first dose, a benefit is less likely than it is in the cohort. \
+                Stable disease is that of the first assessment, or else the best response.";
+            let charts =
+                Block::Charts(splits.iter().map(|(outcome, split)| figures::risk_groups(outcome, split)).collect());
+            let is_brief = self.is_serial || self.is_broken_down;
+            sections.push(section("Risk groups", is_brief, [tables::risk_groups(splits), charts, paragraph(method)]));
         }
         for survival in &assessment.survival {
             let mut blocks = vec![tables::survival(survival), Block::Charts(figures::kaplan_meier(survival))];
@@ -156,6 +175,7 @@ impl Report {
         let mut sections = vec![section("Summary", true, summary)];
         sections.extend((!self.notes.is_empty()).then(|| section("Notes", false, [Block::List(self.notes.clone())])));
         sections.extend(self.study.as_ref().map(|study| study::models(study, self.measure())));
+        sections.extend(self.study.as_ref().and_then(|study| study::over_time(study, &self.over_time)));
         sections.extend(self.assessment.iter().flat_map(|assessment| self.assessed(assessment)));
         sections.extend(self.study.iter().flat_map(study::explanations));
         sections.extend(

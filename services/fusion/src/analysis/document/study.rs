@@ -1,9 +1,10 @@
 //! The sections that only a study has.
 
+use immunofuse_domain::Validation;
 use immunofuse_report::{Axis, Block, Chart, Mark, Point, Section, Series};
 
 use super::figures::{forest_of_rankings, range, row, with_interval};
-use super::format::{UNDEFINED, fixed, optional, p_value, spread};
+use super::format::{UNDEFINED, fixed, optional, p_value, ranking, spread};
 use super::tables::table;
 use super::{paragraph, section};
 use crate::analysis::alpine::{Alpine, EARLY_MONTHS, Reweighted};
@@ -25,6 +26,20 @@ pub fn models(study: &Study, measure: &str) -> Section {
         true,
         [forest_of_rankings(&format!("Held-out {measure}"), measure, rows.collect()), paragraph(caution)],
     )
+}
+
+/// `own` are the figures of the study's own method, which say what can be judged.
+pub fn over_time(study: &Study, own: &[Validation]) -> Option<Section> {
+    let forest = |judged: &Validation| {
+        let rows = study.models.iter().filter_map(|model| {
+            let it = model.over_time.iter().find(|it| it.outcome == judged.outcome)?;
+            Some(row(name(model), Some(ranking(it)), format!(", n = {}", it.patients)))
+        });
+        forest_of_rankings(&format!("Held-out AUC of {}", judged.outcome), "AUC", rows.collect())
+    };
+    let method = "Each assessment is predicted from data at least the horizon before it. On treatment, each patient is \
+        predicted every 30 days until progression. In the intervals a patient counts once.";
+    (!own.is_empty()).then(|| section("Over time", true, own.iter().map(forest).chain([paragraph(method)])))
 }
 
 fn leads(study: &Study) -> Block {

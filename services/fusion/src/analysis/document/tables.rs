@@ -5,7 +5,7 @@ use crate::analysis::baseline_table::{BaselineTable, Summary};
 use crate::analysis::comparisons::Comparison;
 use crate::analysis::cross_validation::Selected;
 use crate::analysis::subgroups::Subgroups;
-use crate::analysis::survival::Survival;
+use crate::analysis::survival::{Split, Survival};
 use crate::analysis::train::Coefficient;
 
 const FEATURES_SHOWN: usize = 3;
@@ -33,6 +33,18 @@ pub fn survival(survival: &Survival) -> Block {
         ("Log-rank", format!("p {} between quartiles", p_value(survival.log_rank.map(|test| test.p)))),
     ];
     Block::Facts(facts.map(|(name, value)| (name.to_owned(), value)).into())
+}
+
+pub fn risk_groups(splits: &[(String, &Split)]) -> Block {
+    let row = |(outcome, split): &(String, &Split)| {
+        let [low, high] = split
+            .groups
+            .each_ref()
+            .map(|group| format!("{} ({})", group.median[0].map_or("not reached".to_owned(), rounded), group.patients));
+        let p = p_value(split.log_rank.map(|test| test.p));
+        [format!("{outcome}, {}", split.among), low, high, estimate(split.hazard_ratio), p]
+    };
+    table(["Median months (patients)", "Low risk", "High risk", "Hazard ratio", "Log-rank p"], splits.iter().map(row))
 }
 
 pub fn treatment(treatment: &Subgroups, measure: &str) -> Block {

@@ -55,8 +55,12 @@ fn each_combination_is_calibrated_on_its_own_merit() {
     let model = train(&[&table(150, -1.0, 1)], design("dyam", "response", &["a=signal,constant", "b=noise", "c=rare"]))
         .unwrap();
     let head = &model.bundle().unwrap().manifest.heads[0];
-    let informative: Vec<_> =
-        head.combinations.iter().map(|c| (c.modalities.join("+"), c.calibrator.slope().is_informative())).collect();
+    let informative: Vec<_> = head
+        .calibrations
+        .combinations
+        .iter()
+        .map(|c| (c.modalities.join("+"), c.calibrator.slope().is_informative()))
+        .collect();
     assert_eq!(informative, [("a".into(), true), ("b".into(), false), ("a+b".into(), true)]);
     assert_eq!((head.modalities[0].features.len(), &model.card.cancer_types[..]), (1, &["NSCLC".to_owned()][..]));
 }

@@ -1,15 +1,20 @@
-//! Tables of ready features, with a row per case or per lesion and perturbation.
+//! Tables of ready features, with a row per case, per visit, or per lesion and perturbation.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
 use std::path::Path;
 
 use super::{ID_COLUMNS, Member, Rename, id_column, members_of, renamed};
+use crate::dated::{assessments, rows_by, visits};
 use crate::table::{self, Row, Table};
 use crate::{Block, BlockRow, Case, Error, Recipe, Recorded, Result, RowKey, Site, Value, refuse};
 
 /// The names in the tables of Vanguri 2022 come after ours.
 const STUDY_ID: &str = "main_index";
 const LESION_COLUMNS: [&str; 3] = ["lesion", "lesion_id", "lesion_index"];
+/// Not a bare `date`, which a table of baseline features may well have.
+const VISIT_COLUMNS: [&str; 2] = ["time", "visit_date"];
 const NOT_FEATURES: [&str; 7] = ["", "label", "name", "site", "perturbation", "job_tag", "warnings"];
 
 struct LesionColumns {
@@ -89,25 +94,26 @@ fn add_facts(case: &mut Case, more: Case) -> Result<()> {
     }
     if more.cancer_type.is_some() && more.cancer_type != case.cancer_type
         || more.index_date.is_some() && more.index_date != case.index_date
+        || more.as_of.is_some() && more.as_of != case.as_of
         || more.test_case && !case.test_case
     {
-        refuse!("cancer_type, index_date and test_case belong in the cohort's own table");
+        refuse!("cancer_type, index_date, as_of and test_case belong in the cohort's own table");
     }
     case.clinical.fill_from(more.clinical);
     Ok(())
 }
 
 /// Hands each case its entry, and gives how many entries there were and how many no case has.
-fn join<T>(
+fn join<K: Borrow<str> + Eq + Hash, T>(
     members: &mut [Member],
     name: &str,
-    mut by_case: HashMap<String, T>,
-    add: impl Fn(&mut Case, T) -> Result<()>,
+    mut by_case: HashMap<K, T>,
+    add: impl Fn(&mut Case, &mut Recorded, T) -> Result<()>,
 ) -> [usize; 2] {
     let listed = by_case.len();
     for member in members {
         if let (Some(entry), Ok(case)) = (by_case.remove(&member.case_id), &mut member.case)
-            && let Err(error) = add(case, entry)
+            && let Err(error) = add(case, &mut member.recorded, entry)
         {
             member.case = Err(error.at(name));
         }
@@ -121,8 +127,17 @@ fn add_table(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]
     let table = Table::read(path, "a case_id column", |keys| table::has_any(&renamed(keys, &own(keys)), &ids))?;
     let names = renamed(table.keys(), &own(table.keys()));
     let id = id_column(&names, &ids)?;
-    let [listed, strangers] = match LesionColumns::find(&names) {
-        Some(columns) => {
+    let column = |among: &[&str]| among.iter().find_map(|wanted| names.iter().position(|name| name == wanted));
+    let [listed, strangers] = match (column(&VISIT_COLUMNS), LesionColumns::find(&names)) {
+        (Some(time), _) => {
+            let (reader, response) = (visits::Reader::new(&table, &names, time)?, column(&assessments::RESPONSE));
+            join(members, name, rows_by(&table, Some(id))?, |case, recorded, rows| {
+                let assessed = |response| assessments::of_rows(&rows, time, response).map_err(|error| error.at(name));
+                recorded.assessments.extend(response.map(assessed));
+                reader.block(&rows).map(|block| case.visits.push(block))
+            })
+        }
+        (None, Some(columns)) => {
             let is_feature = |column: &usize| {
                 let (name, reserved) =
                     (&names[*column], [&ids[..], &Recorded::COLUMNS, &LESION_COLUMNS, &NOT_FEATURES]);
@@ -132,25 +147,22 @@ fn add_table(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]
                     && !name.starts_with("diagnostics_")
                     && !reserved.iter().any(|names| names.contains(&name.as_str()))
             };
-            let (features, mut by_case) =
-                (Vec::from_iter((0..names.len()).filter(is_feature)), HashMap::<_, Vec<_>>::new());
-            table.each_row(|_| Ok(()))?;
-            table.rows().for_each(|row| by_case.entry(row.raw(id).to_owned()).or_default().push(row));
-            join(members, name, by_case, |case, rows| {
+            let features = Vec::from_iter((0..names.len()).filter(is_feature));
+            join(members, name, rows_by(&table, Some(id))?, |case, _, rows| {
                 match case.lesions.replace(columns.block(&rows, &names, &features)?.into()) {
                     Some(_) => refuse!("the case's lesions are in two tables; join them"),
                     None => Ok(()),
                 }
             })
         }
-        None => {
+        (None, None) => {
             let names =
                 names.iter().map(|name| if name == STUDY_ID && names[id] == STUDY_ID { "case_id" } else { name });
             // A repeat comes last, and so its error stands.
             let rows = members_of(path, &table, &[], names.map(str::to_owned).collect(), &ids)?.into_iter();
             let by_case =
                 rows.map(|row| (row.case_id, row.case.map_err(|error| error.at(format_args!("line {}", row.line)))));
-            join(members, name, by_case.collect(), |case, more| add_facts(case, more?))
+            join(members, name, by_case.collect(), |case, _, more| add_facts(case, more?))
         }
     };
     if strangers == listed {

@@ -12,7 +12,7 @@ pub use study::case_list;
 
 use crate::table::{self, Row, Table};
 use crate::{
-    Case, CaseFile, Clinical, Error, FileFacts, FileKind, Recorded, Result, SiteMap, canonical_cancer_type,
+    AsOf, Case, CaseFile, Clinical, Error, FileFacts, FileKind, Recorded, Result, SiteMap, canonical_cancer_type,
     names_an_outcome, refuse,
 };
 
@@ -88,6 +88,10 @@ fn read_case(path: &Path, table: &Table, names: &[String], row: Row) -> Result<C
             "" | "case_id" | "patient_id" => {}
             name if Recorded::COLUMNS.contains(&name) => {}
             "index_date" => case.index_date = row.time(column)?.map(|time| time.date()),
+            "as_of" => {
+                let dated = || row.time(column).map(|time| time.map(|time| AsOf::Date(time.date())));
+                case.as_of = text.parse().map(Some).or_else(|_| dated())?;
+            }
             "cancer_type" => case.cancer_type = Some(canonical_cancer_type(text)?),
             "test_case" => case.test_case = table::parse_flag(text).map_err(|error| error.at(name))?,
             "mpp" | "panel_mb" | "tumour_sample" | "series" | "lesion_sites" | "layers" | "patient" | "site_map" => {
@@ -213,7 +217,9 @@ fn attach_files(path: &Path, members: &mut [Member]) -> Result<()> {
 /// A file that several patients name may hold them all, so each looks for their own id in it.
 fn name_patients_in_shared_files(members: &mut [Member]) {
     let mut owners = HashMap::<PathBuf, Option<String>>::new();
-    let may_hold_many = |file: &&mut CaseFile| [FileKind::Labs, FileKind::Mutations].contains(&file.kind);
+    let may_hold_many = |file: &&mut CaseFile| {
+        [FileKind::Labs, FileKind::Visits, FileKind::Assessments, FileKind::Mutations].contains(&file.kind)
+    };
     for Member { patient_id, case, .. } in members.iter_mut() {
         for file in case.iter_mut().flat_map(|case| &mut case.files).filter(may_hold_many) {
             let owner = owners.entry(file.path.clone()).or_insert_with(|| Some(patient_id.clone()));

@@ -15,7 +15,9 @@ use std::sync::Arc;
 
 use batch::Batch;
 use immunofuse_domain::Result;
+use immunofuse_lanes::ln;
 use layer::UNITS;
+use multiversion::multiversion;
 use network::Network;
 pub use search::{Searched, Settings, search};
 
@@ -39,6 +41,17 @@ pub struct Visits {
     pub days: Vec<i32>,
     /// The scaled features of each visit in turn.
     pub values: Vec<f32>,
+}
+
+/// Scaled features as the network takes them: their inverse hyperbolic sine, since blood values and radiomics have long
+/// tails, and one far value would otherwise drown a case's other visits.
+#[multiversion(targets = "simd")]
+pub fn squashed(values: &[f64]) -> Vec<f32> {
+    let mut squashed = vec![0.0; values.len()];
+    for (squashed, &value) in squashed.iter_mut().zip(values) {
+        *squashed = ln(value.abs() + (value * value + 1.0).sqrt()).copysign(value) as f32;
+    }
+    squashed
 }
 
 #[derive(Debug, Clone)]

@@ -1,8 +1,10 @@
 //! Which of a case's files are baseline, and so which extractions a model needs.
 
-use std::collections::BTreeMap;
+mod series;
 
-use chrono::NaiveDate;
+use std::collections::{BTreeMap, HashMap};
+
+use chrono::{NaiveDate, TimeDelta};
 use immunofuse_domain::{Case, CaseFile, Extraction, FileKind, Recipe, Result, Service, Warning, refuse};
 use serde::{Deserialize, Serialize};
 
@@ -25,12 +27,15 @@ impl Default for Windows {
 pub struct Needs {
     pub recipes: BTreeMap<Service, Recipe>,
     pub windows: Windows,
+    /// The kinds of file that are read at every date.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub series: BTreeMap<FileKind, Recipe>,
 }
 
 impl Needs {
     pub fn of(services: impl IntoIterator<Item = Service>) -> Self {
         let recipes = services.into_iter().map(|service| (service, service.default_recipe())).collect();
-        Self { recipes, windows: Windows::default() }
+        Self { recipes, windows: Windows::default(), series: BTreeMap::new() }
     }
 
     /// With these recipes in place of the defaults.
@@ -42,7 +47,16 @@ impl Needs {
 
 #[derive(Debug, Default)]
 pub struct Plan {
+    /// Those of the baseline, and then those of series.
     pub extractions: Vec<Extraction>,
+    /// For each extraction of a series, the date of rows that have none.
+    pub(crate) series: Vec<Option<NaiveDate>>,
+    pub(crate) has_series: bool,
+    /// The first dose, or an earlier as-of date in its place.
+    pub(crate) index_date: Option<NaiveDate>,
+    /// How many days after that a series may reach, and how many scans lie beyond.
+    pub(crate) last_day: i32,
+    pub(crate) later_scans: usize,
     pub(crate) tumour_sample: Option<String>,
     /// Places in the case's files.
     pub(crate) used: Vec<usize>,
@@ -84,13 +98,13 @@ impl<'a> Planner<'a> {
     fn baseline(&mut self, kind: FileKind, window_days: Option<i64>) -> Result<Vec<usize>> {
         let mut by_date = BTreeMap::<Option<NaiveDate>, Vec<usize>>::new();
         for (place, file) in self.of_kind(kind) {
-            let dates = file.facts.date.zip(self.case.index_date);
+            let dates = file.facts.date.zip(self.plan.index_date);
             match dates.and_then(|(date, index_date)| outside_baseline(date, index_date, window_days)) {
                 Some(reason) => self.warn("not_baseline", format!("{file} is dated {reason} and was not used")),
                 None => by_date.entry(file.facts.date).or_default().push(place),
             }
         }
-        if self.case.index_date.is_none() && by_date.len() > 1 {
+        if self.plan.index_date.is_none() && by_date.len() > 1 {
             refuse!("the case has {kind} files of several dates; give its index_date to tell which is baseline");
         }
         let Some((date, mut places)) = by_date.pop_last() else { return Ok(Vec::new()) };
@@ -98,23 +112,27 @@ impl<'a> Planner<'a> {
         let undated = by_date.remove(&None).filter(|_| kind == FileKind::Mutations);
         let date = date.filter(|_| undated.is_none());
         places.extend(undated.into_iter().flatten());
-        if date.and(self.case.index_date).is_none() && kind != FileKind::PanelMatrix {
+        if date.and(self.plan.index_date).is_none() && kind != FileKind::PanelMatrix {
             let missing = if date.is_none() { "it has no date" } else { "the case has no index_date" };
             self.warn("assumed_baseline", format!("the {kind} file is assumed to be baseline: {missing}"));
         }
         Ok(places)
     }
 
-    fn drawn_on(&self, mask: &CaseFile, image_kind: FileKind) -> Result<usize> {
-        let images: Vec<_> = self.of_kind(image_kind).collect();
-        let is_its_image = |image: &CaseFile| match &mask.facts.belongs_to {
-            Some(name) => image.name == *name,
-            None => images.len() == 1 || (mask.facts.date.is_some() && image.facts.date == mask.facts.date),
-        };
-        match images.iter().filter(|(_, image)| is_its_image(image)).collect::<Vec<_>>()[..] {
-            [(place, _)] => Ok(*place),
-            _ => refuse!("{mask} does not say which {image_kind} it was drawn on; name that file in belongs_to"),
+    /// The places of each image's masks.
+    fn masks(&self, image_kind: FileKind, mask_kind: FileKind) -> Result<HashMap<usize, Vec<usize>>> {
+        let (images, mut masks) = (Vec::from_iter(self.of_kind(image_kind)), HashMap::<_, Vec<_>>::new());
+        for (place, mask) in self.of_kind(mask_kind) {
+            let is_its_image = |image: &CaseFile| match &mask.facts.belongs_to {
+                Some(name) => image.name == *name,
+                None => images.len() == 1 || (mask.facts.date.is_some() && image.facts.date == mask.facts.date),
+            };
+            match images.iter().filter(|(_, image)| is_its_image(image)).collect::<Vec<_>>()[..] {
+                [(image, _)] => masks.entry(*image).or_default().push(place),
+                _ => refuse!("{mask} does not say which {image_kind} it was drawn on; name that file in belongs_to"),
+            }
         }
+        Ok(masks)
     }
 
     /// The baseline scan or slide, followed by its masks.
@@ -122,11 +140,7 @@ impl<'a> Planner<'a> {
         let mut chosen = self.baseline(kind, window_days)?;
         match chosen[..] {
             [] => {}
-            [image] => {
-                for (place, mask) in self.of_kind(mask_kind) {
-                    chosen.extend((self.drawn_on(mask, kind)? == image).then_some(place));
-                }
-            }
+            [image] => chosen.extend(self.masks(kind, mask_kind)?.remove(&image).unwrap_or_default()),
             _ => refuse!("the case has {} baseline {kind} files; date them, or remove all but one", chosen.len()),
         }
         Ok(chosen)
@@ -184,8 +198,12 @@ impl<'a> Planner<'a> {
     }
 }
 
-pub fn plan(case: &Case, needs: &Needs) -> Result<Plan> {
-    let mut planner = Planner { case, plan: Plan { windows: needs.windows, ..Plan::default() } };
+/// As of `day` days after the first dose. Before it, the case is taken as if treatment began that day.
+pub fn plan(case: &Case, needs: &Needs, day: i32) -> Result<Plan> {
+    let index_date = case.index_date.map(|date| date + TimeDelta::days(day.min(0).into()));
+    let (windows, has_series) = (needs.windows, !needs.series.is_empty());
+    let mut planner =
+        Planner { case, plan: Plan { windows, has_series, index_date, last_day: day.max(0), ..Plan::default() } };
     for service in Service::ALL {
         // Sequencing is always read, because a targetable driver is flagged whatever the model.
         let always = (service == Service::Genomics).then(|| service.default_recipe());
@@ -201,6 +219,7 @@ pub fn plan(case: &Case, needs: &Needs) -> Result<Plan> {
         planner.plan.used.extend(chosen);
         planner.plan.extractions.push(Extraction { service, recipe, files });
     }
+    needs.series.iter().try_for_each(|(&kind, recipe)| planner.series(kind, recipe))?;
     Ok(planner.plan)
 }
 
@@ -221,7 +240,7 @@ mod tests {
         };
         let index_date = index_date.map(|date| date.parse().unwrap());
         let case = Case { index_date, files: files.iter().map(file).collect(), ..Case::default() };
-        let extractions = plan(&case, &Needs::of(Service::ALL))?.extractions;
+        let extractions = plan(&case, &Needs::of(Service::ALL), 0)?.extractions;
         Ok(extractions.into_iter().flat_map(|extraction| extraction.files).map(|file| file.name).collect())
     }
 

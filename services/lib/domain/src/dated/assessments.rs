@@ -1,0 +1,64 @@
+//! Dated RECIST assessments. They are outcomes: training reads them, and no prediction or feature service does.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use chrono::NaiveDate;
+
+use super::{TIME, each_dated, rows_of_each};
+use crate::cohort::Member;
+use crate::table::{Row, Table, has_any};
+use crate::{CaseFile, FileKind, Inspection, Recist, Result, refuse};
+
+pub(crate) const RESPONSE: [&str; 5] = ["bor", "recist", "overall_response", "response", "assessment"];
+
+pub type Assessment = (NaiveDate, Recist);
+
+/// Those that were not evaluable are left out.
+pub(crate) fn of_rows(rows: &[Row], time: usize, response: usize) -> Result<Vec<Assessment>> {
+    let mut assessments = Vec::new();
+    each_dated(rows, time, |row, when| {
+        if let Some(recist) = Recist::read(row.text(response))? {
+            assessments.push((when()?.date(), recist));
+        }
+        Ok(())
+    })?;
+    Ok(assessments)
+}
+
+/// For each of some files that differ only in `patient`.
+fn read(files: &[&CaseFile]) -> Vec<Result<Vec<Assessment>>> {
+    let all = files[0].read(|path| {
+        let table =
+            Table::read(path, "the columns time and bor", |keys| has_any(keys, &TIME) && has_any(keys, &RESPONSE))?;
+        let (time, response) = (table.required(&TIME)?, table.required(&RESPONSE)?);
+        let own = |rows: Result<Vec<Row>>| rows.and_then(|rows| of_rows(&rows, time, response));
+        Ok(rows_of_each(&table, files)?.into_iter().map(|rows| own(rows).map_err(|error| error.at(files[0]))).collect())
+    });
+    all.unwrap_or_else(|error| vec![Err(error); files.len()])
+}
+
+pub fn inspect(file: &CaseFile) -> Result<Inspection> {
+    match read(&[file]).swap_remove(0)?.len() {
+        0 => refuse!("{file}: holds no CR, PR, SD or PD of this patient"),
+        count => Ok(format!("{count} RECIST assessment(s), which only training reads").into()),
+    }
+}
+
+/// Reads every member's files of assessments into their outcomes, a shared file once.
+pub fn load(members: &mut [Member]) {
+    let mut by_path = HashMap::<&PathBuf, Vec<(usize, &CaseFile)>>::new();
+    for (place, member) in members.iter().enumerate() {
+        let files = member.case.iter().flat_map(|case| &case.files).filter(|file| file.kind == FileKind::Assessments);
+        files.for_each(|file| by_path.entry(&file.path).or_default().push((place, file)));
+    }
+    let of_file = |mut owners: Vec<(usize, &CaseFile)>| {
+        // One patient's several cases may share a file that names nobody.
+        let is_own = owners.iter().all(|(_, file)| file.facts.patient.is_none());
+        let (places, files): (Vec<usize>, Vec<&CaseFile>) = owners.drain(..).unzip();
+        let read = if is_own { vec![read(&files[..1]).swap_remove(0); files.len()] } else { read(&files) };
+        places.into_iter().zip(read)
+    };
+    let found: Vec<_> = by_path.into_values().flat_map(of_file).collect();
+    found.into_iter().for_each(|(place, assessments)| members[place].recorded.assessments.push(assessments));
+}
