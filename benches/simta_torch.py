@@ -59,6 +59,7 @@ def held_out_logits(method: str, series: list[Series], age: Tensor, failed: Tens
             ages, kept = one.ages[cases, -longest:], one.present[cases, -longest:]
             if augment:
                 ages, kept = ages * stretch + 6 * torch.rand_like(ages) - 3, kept & (torch.rand_like(ages) > DROPOUT)
+                kept &= torch.rand_like(stretch) > (0.1 if len(series) > 1 else 0)
             encoded, there = functional.elu(encoders[place](values[place][cases, -longest:])), kept.any(1, True)
             if grus:
                 summary = grus[place](encoded * kept[:, :, None])[1][0]

@@ -18,7 +18,7 @@ pub fn create_cohort(api: &Api, query: &str, table: &str) -> String {
     )
 }
 
-fn finished(api: &Api, cohort: &str, task: &Value) -> Value {
+pub fn finished(api: &Api, cohort: &str, task: &Value) -> Value {
     api.send("POST", &format!("{cohort}/jobs"), &[("Prefer", "wait=120")], task.to_string()).expect(201)
 }
 

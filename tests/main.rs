@@ -8,6 +8,7 @@ mod http;
 mod jobs;
 mod reference;
 mod results;
+mod series;
 mod six_processes;
 mod slides;
 mod slow;

@@ -5,6 +5,7 @@ mod genomics;
 mod labs;
 mod pathology;
 mod radiology;
+mod series;
 mod statistics;
 mod validation;
 

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use immunofuse_domain::analyte::{PDL1_TPS, TMB};
 use immunofuse_domain::catalogue::{NLR_OR_DNLR, PRIOR_THERAPY};
 use immunofuse_domain::{
-    Block, BlockRow, Case, Prediction, Result, RowKey, SampleKey, Service, Warning, refuse, table,
+    Block, BlockRow, Case, FileKind, Prediction, Result, RowKey, SampleKey, Service, Warning, refuse, table,
 };
 
 use crate::lab_baseline;
@@ -124,11 +124,10 @@ impl<'a> Inputs<'a> {
 
     /// A laboratory's own TMB wins over one that we counted.
     fn take_labs(&mut self, block: &Block, plan: &Plan) -> Result<()> {
-        let mut warnings = Vec::new();
+        let (is_series, mut warnings) = (plan.series_kinds.contains(&FileKind::Labs), Vec::new());
         let results = lab_baseline::of(block, self.index_date, plan.windows.lab_days, &mut warnings)?;
         // A series reads the same files, and uses what is not baseline.
-        warnings
-            .retain(|warning| !(plan.has_series && warning.code == "not_baseline" || self.warnings.contains(warning)));
+        warnings.retain(|warning| !(is_series && warning.code == "not_baseline" || self.warnings.contains(warning)));
         self.warnings.extend(warnings);
         for (column, value) in results {
             let counted = self.computed.insert(column.to_owned(), value);

@@ -12,6 +12,7 @@ mod clients;
 mod column;
 mod formulas;
 mod inputs;
+mod instances;
 mod jobs;
 mod lab_baseline;
 mod lesions;

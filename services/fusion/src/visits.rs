@@ -35,7 +35,9 @@ fn by_day(mut results: Vec<(i32, NaiveTime, f64)>) -> Vec<(i32, f64)> {
 impl Visits {
     /// `blocks` answer the plan's extractions for series.
     pub fn gather(case: &Case, plan: &Plan, blocks: &[&Block], warnings: &mut Vec<Warning>) -> Result<Self> {
-        let Some(first_dose) = plan.index_date.filter(|_| plan.has_series) else { return Ok(Self::default()) };
+        let Some(first_dose) = plan.index_date.filter(|_| !plan.series_kinds.is_empty()) else {
+            return Ok(Self::default());
+        };
         let (mut results, mut later, mut cautions) = (HashMap::<String, Vec<_>>::new(), HashSet::new(), Vec::new());
         let dates = plan.series.iter().copied().chain(std::iter::repeat(None));
         for (block, date) in blocks.iter().copied().chain(&case.visits).zip(dates) {
@@ -48,6 +50,7 @@ impl Visits {
                     day => rows.push((day, time.time(), row)),
                 }
             }
+            rows.sort_by_key(|&(day, time, _)| (day, time));
             heed(block, rows.iter().map(|(.., row)| *row), &mut cautions)?;
             if date.is_some() && rows.len() > 1 {
                 cautions.push(Warning::new("lesions_averaged", "the features of each scan's lesions were averaged"));

@@ -51,7 +51,7 @@ pub struct Plan {
     pub extractions: Vec<Extraction>,
     /// For each extraction of a series, the date of rows that have none.
     pub(crate) series: Vec<Option<NaiveDate>>,
-    pub(crate) has_series: bool,
+    pub(crate) series_kinds: Vec<FileKind>,
     /// The first dose, or an earlier as-of date in its place.
     pub(crate) index_date: Option<NaiveDate>,
     /// How many days after that a series may reach, and how many scans lie beyond.
@@ -201,9 +201,9 @@ impl<'a> Planner<'a> {
 /// As of `day` days after the first dose. Before it, the case is taken as if treatment began that day.
 pub fn plan(case: &Case, needs: &Needs, day: i32) -> Result<Plan> {
     let index_date = case.index_date.map(|date| date + TimeDelta::days(day.min(0).into()));
-    let (windows, has_series) = (needs.windows, !needs.series.is_empty());
+    let (windows, series_kinds) = (needs.windows, needs.series.keys().copied().collect());
     let mut planner =
-        Planner { case, plan: Plan { windows, has_series, index_date, last_day: day.max(0), ..Plan::default() } };
+        Planner { case, plan: Plan { windows, series_kinds, index_date, last_day: day.max(0), ..Plan::default() } };
     for service in Service::ALL {
         // Sequencing is always read, because a targetable driver is flagged whatever the model.
         let always = (service == Service::Genomics).then(|| service.default_recipe());

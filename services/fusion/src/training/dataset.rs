@@ -1,25 +1,24 @@
 //! A cohort as numbers, gathered by the same plan and assembly that prediction uses.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use immunofuse_domain::analysis::{Breakdown, Design, Method};
-use immunofuse_domain::catalogue::service_of;
 use immunofuse_domain::cohort::Member;
 use immunofuse_domain::dated::visits;
-use immunofuse_domain::{Block, Case, Error, Result, Service, Site, Target, refuse};
+use immunofuse_domain::{Block, Case, Error, Result, Site, Target};
 use immunofuse_stats::pick;
 use tokio_util::sync::CancellationToken;
 
 use super::checkpoints::{Checkpoints, Occasion};
-use super::modalities::{self, Available, ModalitySpec, Timing, UNDATED};
 use super::needs::{self, Recipes};
-use super::part::{Part, with_levels};
+use super::part::Part;
+use super::parts::read_parts;
 use super::patients::{MIN_EVIDENCE, Patients, with_outcome};
-use super::{Cohort, checks};
+use super::{Cohort, checks, modalities};
 use crate::bundle::sha256;
-use crate::column::{Column, Source};
-use crate::inputs::{DERIVED, Inputs};
+use crate::column::Source;
+use crate::inputs::Inputs;
 use crate::local::with_blocks;
 use crate::messages::{all_good, listed};
 use crate::plan::{Needs, Plan, plan};
@@ -57,74 +56,6 @@ fn extract<'a>(
     let planned = |place: usize, case: &Case| plan(case, needs, checkpoints.last_day(place));
     let cases = with_blocks(members, cohort.extract, planned, assemble);
     Ok((all_good(members.iter().map(|member| member.line).zip(cases))?, used.into_inner().map_err(Error::internal)?))
-}
-
-/// Each modality's name and columns, and whether it is a series.
-fn resolve<'a>(
-    specs: &'a [ModalitySpec],
-    available: &Available,
-    is_radiomics: impl Fn(&str) -> bool + Copy,
-) -> Result<Vec<(&'a str, Vec<Column>, bool)>> {
-    let (mut resolved, mut undated) = (Vec::new(), Vec::new());
-    for spec in specs {
-        let is_dated = |column: &Column| spec.may_be_series() && available.dated.contains(column.name.as_str());
-        match spec.resolve(available, is_radiomics)?.into_iter().partition::<Vec<_>, _>(is_dated) {
-            (dated, _) if dated.is_empty() && spec.timing == Timing::Series => {
-                refuse!(
-                    "series {}: none of its columns has dates; they come from ct, labs or visits files",
-                    spec.name()
-                )
-            }
-            (dated, rest) if dated.is_empty() => resolved.push((spec.name(), rest, false)),
-            (dated, rest) => {
-                resolved.push((spec.name(), dated, true));
-                undated.extend(rest);
-            }
-        }
-    }
-    resolved.push((UNDATED, undated, false));
-    Ok(resolved)
-}
-
-fn read_parts(specs: &[ModalitySpec], cases: &[Inputs], lines: &[u32], notes: &mut Vec<String>) -> Result<Vec<Part>> {
-    let (mut available, mut dated, mut of_lesions) = (HashSet::new(), HashSet::new(), HashSet::new());
-    for inputs in cases {
-        available.extend(
-            inputs.case.clinical.iter().map(|(name, _)| name).chain(inputs.computed.keys().map(String::as_str)),
-        );
-        dated.extend(inputs.visits.columns());
-        of_lesions.extend(inputs.lesions.columns());
-    }
-    let derived: Vec<&str> =
-        DERIVED.iter().filter(|way| available.contains(way.source)).map(|way| way.column).collect();
-    let available =
-        Available { all: available.into_iter().chain(derived).collect(), dated: BTreeSet::from_iter(dated) };
-    let has_their_name = |column: &str| service_of(column) == Some(Service::Radiology);
-    // Beside features with pyradiomics' names, a table's other columns are ids and settings.
-    let is_named = of_lesions.iter().any(|column| has_their_name(column));
-    let is_radiomics = |column: &str| has_their_name(column) || !is_named && of_lesions.contains(column);
-    let (mut parts, mut constant) = (Vec::new(), Vec::new());
-    for (name, mut columns, is_series) in resolve(specs, &available, is_radiomics)? {
-        if !is_series {
-            columns = columns
-                .into_iter()
-                .map(|column| with_levels(column, cases, notes))
-                .collect::<Result<Vec<_>>>()?
-                .concat();
-        }
-        let mut part = Part::read(name, columns, is_series, cases, lines, &mut constant)?;
-        part.is_radiomics =
-            part.columns.iter().filter(|column| is_radiomics(&column.name)).count() * 2 > part.columns.len();
-        parts.extend((!part.columns.is_empty()).then_some(part));
-    }
-    let constant = (!constant.is_empty())
-        .then(|| format!("left out as constant, the same for every patient: {}", listed(constant)));
-    if parts.is_empty() {
-        let cause = constant.unwrap_or_else(|| "name some with --modality NAME=COLUMN,COLUMN".to_owned());
-        refuse!("the cohort has no feature that varies; {cause}");
-    }
-    notes.extend(constant);
-    Ok(parts)
 }
 
 /// Leaves out the checkpoints that come before any visit, and tells each part what may be learnt from.

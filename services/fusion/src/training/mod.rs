@@ -11,6 +11,7 @@ mod learner;
 pub(crate) mod modalities;
 mod needs;
 mod part;
+mod parts;
 pub(crate) mod patients;
 mod resampling;
 mod scored;

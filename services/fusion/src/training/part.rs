@@ -1,6 +1,7 @@
 //! One modality of a cohort as numbers.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use immunofuse_domain::{Result, Site, Value, refuse};
 use immunofuse_stats::{Matrix, order};
@@ -8,9 +9,10 @@ use immunofuse_stats::{Matrix, order};
 use super::patients::MIN_EVIDENCE;
 use crate::column::{Column, MAX_LEVELS, Reading, Source, level_of};
 use crate::inputs::Inputs;
+use crate::instances::Instances;
 use crate::lesions::Contour;
 use crate::messages::{all_good, listed};
-use crate::scaling::{Feature, Instances, Modality};
+use crate::scaling::{Feature, Modality};
 use crate::visits::Series;
 
 /// Sums of squares of such values are still finite.
@@ -145,7 +147,7 @@ impl Part {
     }
 
     pub fn at_site(&self, site: Site) -> Self {
-        let there = |span: &std::ops::Range<usize>| span.clone().filter(|&row| self.sites[row] == Some(site)).collect();
+        let there = |span: &Range<usize>| span.clone().filter(|&row| self.sites[row] == Some(site)).collect();
         let rows: Vec<Vec<usize>> = self.raw.spans.iter().map(there).collect();
         let raw = Instances::of_rows(&self.raw.values, &rows);
         Self {
@@ -179,7 +181,7 @@ impl Part {
     }
 
     /// A case's rows that may be learnt from.
-    fn taught(&self, case: usize) -> std::ops::Range<usize> {
+    fn taught(&self, case: usize) -> Range<usize> {
         self.raw.known_by(case, self.last_days.as_ref().map_or(0, |days| days[case]))
     }
 
@@ -189,9 +191,8 @@ impl Part {
         let spans = cases.iter().filter(|_| self.last_days.is_some()).map(|&case| self.taught(case));
         let spans: Vec<_> = spans.filter(|span| !span.is_empty()).collect();
         let is_dense = |&column: &usize| {
-            let lacks = |span: &&std::ops::Range<usize>| {
-                self.raw.values.column(column)[(*span).clone()].iter().all(|x| x.is_nan())
-            };
+            let lacks =
+                |span: &&Range<usize>| self.raw.values.column(column)[(*span).clone()].iter().all(|x| x.is_nan());
             spans.iter().filter(lacks).count() as f64 <= MOST_MISSING * spans.len() as f64
         };
         (0..self.columns.len()).filter(is_dense).collect()

@@ -9,7 +9,7 @@ use super::checkpoints::Occasion;
 use super::dataset::Dataset;
 use super::fit::Prepared;
 use super::patients::Sample;
-use crate::scaling::Scaled;
+use crate::scaling::{Modality, Scaled};
 use crate::serial::History;
 
 const SEARCH_FOLDS: usize = 3;
@@ -79,6 +79,6 @@ pub fn summarised(data: &Dataset, training: &Sample, series: &Prepared, seed: u6
     }
     let network = Simta::fit(&lessons.task, lessons.lessons, settings, seed)?;
     let sides = [Scaled::single(&logits), series.sides[1].summarised(&network)];
-    let modality = crate::scaling::Modality { summariser: Some(network), ..series.modality.clone() };
+    let modality = Modality { summariser: Some(network), ..series.modality.clone() };
     Ok(Prepared { part: series.part, columns: series.columns.clone(), modality, sides, masked: Default::default() })
 }

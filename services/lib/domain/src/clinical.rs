@@ -106,6 +106,10 @@ impl Clinical {
         }
     }
 
+    pub(crate) fn is_known(name: &str) -> bool {
+        !matches!(rule(name), Rule::Unknown)
+    }
+
     /// Refuses a number that a fact of this name cannot be.
     pub fn check_number(name: &str, number: f64) -> Result<()> {
         rule(name).check(Value::Number(number)).map(drop)

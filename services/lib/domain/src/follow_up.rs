@@ -111,7 +111,7 @@ impl Target {
         let Some(days) = self.horizon_days else { return self.outcome.definition().to_owned() };
         let what =
             if self.outcome == Outcome::Response { "response: CR or PR" } else { "disease control: CR, PR or SD" };
-        format!("{what} at the first RECIST assessment at least {days} days ahead")
+        format!("{what} at the first RECIST assessment at least {days} days ahead, if not already progressed")
     }
 
     /// What a cohort needs to record it.

@@ -4,6 +4,7 @@ mod findings;
 mod lesions;
 mod methods;
 mod refusals;
+mod series;
 
 use immunofuse_domain::cohort::{self, Member};
 use immunofuse_domain::{Prediction, Recipe};

@@ -93,11 +93,14 @@ impl Test {
     }
 
     fn named(name: &str) -> Option<Self> {
+        static BY_NAME: LazyLock<HashMap<&str, &[Measure]>> = LazyLock::new(|| {
+            TESTS.iter().flat_map(|(names, measures)| names.split(' ').map(|name| (name, *measures))).collect()
+        });
         let key = table::key(name);
         let bare = key.split('_').filter(|word| !FILLERS.contains(word)).collect::<Vec<_>>().join("_");
-        let known = TESTS.iter().find(|(names, _)| names.split(' ').any(|name| name == bare || name == key));
+        let known = BY_NAME.get(key.as_str()).or_else(|| BY_NAME.get(bare.as_str()));
         known
-            .map(|(_, measures)| Self { measures, unit: None, is_local: false })
+            .map(|measures| Self { measures, unit: None, is_local: false })
             .or_else(|| Self::coded(&key.replace('_', "-")))
     }
 

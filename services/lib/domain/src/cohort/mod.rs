@@ -3,7 +3,7 @@
 mod features;
 mod study;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -141,10 +141,7 @@ pub fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
 
 /// The place of the first of `ids` among a table's names, no two of which may be the same.
 fn id_column(names: &[String], ids: &[&str]) -> Result<usize> {
-    let mut seen = HashSet::new();
-    if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-        refuse!("has two columns named {name}; keep one");
-    }
+    table::check_distinct(names)?;
     let place = |id: &&str| names.iter().position(|name| name == id);
     ids.iter().find_map(place).ok_or_else(|| Error::invalid("has no case_id column"))
 }

@@ -1,21 +1,47 @@
 //! A user's own dated variables, as a wide table or a long one. They are numbers, or yes and no, and keep their units.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{MAY_BE_PATIENT, NAME, PATIENT, TIME, UNIT, VALUE, each_dated, rows_of_each};
 use crate::table::{self, Row, Table, has_any};
 use crate::{Block, BlockRow, CaseFile, Clinical, Moment, Recipe, Result, RowKey, Warning, names_an_outcome, refuse};
 
 pub const RECIPE: &str = "visits";
-/// One patient's dates times their variables: above 1,688 radiomics at each of a thousand scans.
+/// Of one patient in a long table, dates times variables: above 1,688 radiomics at each of a thousand scans.
 const MAX_CELLS: usize = 5_000_000;
 /// Beside ids and dates. The lesions of one date are averaged.
 const NOT_VARIABLES: [&str; 8] =
     ["", "sample_id", "index_date", "label", "lesion", "lesion_id", "lesion_index", "perturbation"];
 
+struct Variable {
+    name: String,
+    /// Whether it is one of our own columns, and so has limits.
+    is_checked: bool,
+}
+
+impl Variable {
+    fn new(name: String) -> Self {
+        Self { is_checked: Clinical::is_known(&name), name }
+    }
+
+    fn read(&self, row: Row, column: usize) -> Result<Option<f64>> {
+        let checked = |number: f64| {
+            if self.is_checked { Clinical::check_number(&self.name, number).map(|()| number) } else { Ok(number) }
+        };
+        row.text(column)
+            .map(|text| value(row, text).and_then(checked))
+            .transpose()
+            .map_err(|error| error.at(&self.name))
+    }
+}
+
+fn visit(time: Moment, values: Vec<Option<f64>>) -> BlockRow {
+    BlockRow { key: RowKey::Visit { time: Some(time) }, values, warnings: Vec::new() }
+}
+
 enum Shape {
-    /// Each variable's column and name.
-    Wide(Vec<(usize, String)>),
+    /// With each one's column.
+    Wide(Vec<(usize, Variable)>),
     Long {
         name: usize,
         value: usize,
@@ -57,63 +83,69 @@ impl Reader {
             if cells.peek().is_some() && cells.all(|cell| cell.is_err()) {
                 warnings.push(Warning::new("dropped", format!("the visits' {name} is left out: it holds no number")));
             } else {
-                variables.push((column, name.clone()));
+                variables.push((column, Variable::new(name.clone())));
             }
-        }
-        let mut sorted: Vec<&String> = variables.iter().map(|(_, name)| name).collect();
-        sorted.sort();
-        if let Some(two) = sorted.windows(2).find(|two| two[0] == two[1]) {
-            refuse!("has two columns named {}; keep one", two[0]);
         }
         Ok(Self { time, shape: Shape::Wide(variables), warnings })
     }
 
-    /// Each variable's results.
-    fn results(&self, rows: &[Row]) -> Result<BTreeMap<String, Vec<(Moment, f64)>>> {
-        let mut results = BTreeMap::<String, Vec<_>>::new();
+    fn wide(&self, rows: &[Row], variables: &[(usize, Variable)]) -> Result<(Vec<String>, Vec<BlockRow>)> {
+        let mut visits = Vec::new();
         each_dated(rows, self.time, |row, when| {
-            let mut add = |name: &str, column: usize| {
-                let Some(text) = row.text(column) else { return Ok(()) };
-                let checked = value(row, text).and_then(|number| Clinical::check_number(name, number).map(|()| number));
-                let result = (when()?, checked.map_err(|error| error.at(name))?);
-                match results.get_mut(name) {
-                    Some(earlier) => earlier.push(result),
-                    None => drop(results.insert(name.to_owned(), vec![result])),
-                }
-                Ok(())
-            };
-            match self.shape {
-                Shape::Wide(ref variables) => variables.iter().try_for_each(|(column, name)| add(name, *column)),
-                // A value in another unit is another variable, since nothing is known of how to convert it.
-                Shape::Long { name, value, unit } if is_variable(&table::key(row.raw(name))) => add(
-                    &Clinical::canonical_name(&format!("{} {}", row.raw(name), row.text(unit).unwrap_or(""))),
-                    value,
-                ),
-                Shape::Long { .. } => Ok(()),
+            let values: Vec<_> =
+                variables.iter().map(|(column, variable)| variable.read(row, *column)).collect::<Result<_>>()?;
+            if values.iter().any(Option::is_some) {
+                visits.push(visit(when()?, values));
             }
+            Ok(())
         })?;
-        Ok(results)
+        Ok((variables.iter().map(|(_, variable)| variable.name.clone()).collect(), visits))
     }
 
     /// A row for each time, and more where a variable has several values at one.
-    pub fn block(&self, rows: &[Row]) -> Result<Block> {
-        let (results, mut by_time) = (self.results(rows)?, BTreeMap::new());
-        let (columns, width) = (results.keys().cloned().collect(), results.len());
+    fn long(
+        &self,
+        rows: &[Row],
+        [name, value]: [usize; 2],
+        unit: Option<usize>,
+    ) -> Result<(Vec<String>, Vec<BlockRow>)> {
+        let (mut known, mut results) = (HashMap::new(), BTreeMap::<String, Vec<(Moment, f64)>>::new());
+        each_dated(rows, self.time, |row, when| {
+            let (name, unit) = (row.raw(name), row.text(unit).unwrap_or_default());
+            // A value in another unit is another variable, since nothing is known of how to convert it.
+            let named = || {
+                is_variable(&table::key(name))
+                    .then(|| Variable::new(Clinical::canonical_name(&format!("{name} {unit}"))))
+            };
+            if let Some(variable) = known.entry((name, unit)).or_insert_with(named)
+                && let Some(value) = variable.read(row, value)?
+            {
+                results.entry(variable.name.clone()).or_default().push((when()?, value));
+            }
+            Ok(())
+        })?;
+        let (columns, width, mut visits) = (results.keys().cloned().collect(), results.len(), BTreeMap::new());
         for (column, mut results) in results.into_values().enumerate() {
             results.sort_by_key(|(time, _)| time.local);
-            for together in results.chunk_by(|one, other| one.0.local == other.0.local) {
-                for (repeat, &(time, value)) in together.iter().enumerate() {
-                    let (key, warnings) = (RowKey::Visit { time: Some(time) }, Vec::new());
-                    let row = by_time.entry((time.local, repeat));
-                    row.or_insert_with(|| BlockRow { key, values: vec![None; width], warnings }).values[column] =
-                        Some(value);
-                    if by_time.len() * width > MAX_CELLS {
-                        refuse!("a patient's visits times their variables may come to at most {MAX_CELLS}");
-                    }
+            let together = results.chunk_by(|one, other| one.0.local == other.0.local);
+            for (repeat, &(time, value)) in together.flat_map(|some| some.iter().enumerate()) {
+                visits.entry((time.local, repeat)).or_insert_with(|| visit(time, vec![None; width])).values[column] =
+                    Some(value);
+                if visits.len() * width > MAX_CELLS {
+                    refuse!("a patient's visits times their variables may come to at most {MAX_CELLS}");
                 }
             }
         }
-        Ok(Block::new(Recipe::named(RECIPE), columns, by_time.into_values().collect(), self.warnings.clone()))
+        Ok((columns, visits.into_values().collect()))
+    }
+
+    /// One patient's.
+    pub fn block(&self, rows: &[Row]) -> Result<Block> {
+        let (columns, visits) = match self.shape {
+            Shape::Wide(ref variables) => self.wide(rows, variables)?,
+            Shape::Long { name, value, unit } => self.long(rows, [name, value], unit)?,
+        };
+        Ok(Block::new(Recipe::named(RECIPE), columns, visits, self.warnings.clone()))
     }
 }
 
@@ -123,6 +155,7 @@ pub fn read(files: &[&CaseFile]) -> Result<Vec<Result<Block>>> {
         let expected = "a time column with dates, and a column for each variable or the columns variable and value";
         let table = Table::read(path, expected, |keys| keys.len() > 1 && has_any(keys, &TIME))?;
         let names: Vec<String> = table.keys().iter().map(|key| Clinical::canonical_name(key)).collect();
+        table::check_distinct(&names)?;
         let reader = Reader::new(&table, &names, table.required(&TIME)?)?;
         let block = |rows: Result<Vec<Row>>| match reader.block(&rows?)? {
             block if block.rows.is_empty() => {

@@ -7,6 +7,7 @@ mod number;
 mod row;
 mod workbook;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -31,6 +32,14 @@ pub fn key(name: &str) -> String {
 /// Whether a header, given as [`key`]s, has any of these columns.
 pub fn has_any(keys: &[String], names: &[&str]) -> bool {
     keys.iter().any(|key| names.contains(&key.as_str()))
+}
+
+pub(crate) fn check_distinct(names: &[String]) -> Result<()> {
+    let mut seen = HashSet::new();
+    match names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+        Some(name) => refuse!("has two columns named {name}; keep one"),
+        None => Ok(()),
+    }
 }
 
 #[inline(never)]

@@ -40,6 +40,13 @@ impl Decimals {
 
 /// Spells a number without grouping and with a decimal point.
 fn plain(digits: &str, decimals: &dyn Fn() -> Decimals) -> Result<Option<String>> {
+    // Most cells are plain already.
+    let mut marks = digits.bytes().enumerate().filter(|(_, byte)| !byte.is_ascii_digit());
+    if let (Some((place, b'.')), None) = (marks.next(), marks.next())
+        && (digits.len() != place + 4 || decimals() != Decimals::Comma)
+    {
+        return Ok(None);
+    }
     for (group, decimal) in [(',', '.'), ('.', ','), (' ', ','), (' ', '.'), ('\'', '.')] {
         let (whole, part) = digits.split_once(decimal).unwrap_or((digits, ""));
         if !is_grouped(whole, group) || !(part.is_empty() || is_digits(part)) {

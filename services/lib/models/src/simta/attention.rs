@@ -12,11 +12,20 @@ use super::layer::{UNITS, unless_faded};
 /// a case's first visit.
 #[multiversion(targets = "simd")]
 pub fn shares(intervals: &[Option<f32>], rate: f32) -> Vec<[f32; 2]> {
-    let (mut total, mut slope, mut shares) = (0.0, 0.0, Vec::with_capacity(intervals.len()));
-    for interval in intervals {
-        let (decay, interval) = interval.map_or((0.0, 0.0), |interval| (exp_single(-rate * interval), interval));
+    let (mut total, mut slope, mut shares) = (0.0, 0.0, vec![[0.0; 2]; intervals.len()]);
+    // Three loops, so that only the middle one waits on its last turn.
+    for (decayed, interval) in shares.iter_mut().zip(intervals) {
+        let (is_later, interval) = (f32::from(interval.is_some()), interval.unwrap_or(0.0));
+        *decayed = [is_later * exp_single(-rate * interval), interval];
+    }
+    for pair in &mut shares {
+        let [decay, interval] = *pair;
         (total, slope) = (decay * total + 1.0, unless_faded(decay * (slope - interval * total)));
-        shares.push([1.0 / total, -slope / (total * total)]);
+        *pair = [total, slope];
+    }
+    for pair in &mut shares {
+        let share = 1.0 / pair[0];
+        *pair = [share, -pair[1] * share * share];
     }
     shares
 }

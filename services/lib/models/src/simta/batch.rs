@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::{Course, Timing, Visits};
+use super::{Asked, Timing, Visits};
 
 /// The days that make a gap, or the time on treatment, count as ln 2.
 const SEASON: f32 = 90.0;
@@ -85,15 +85,18 @@ impl Track {
 }
 
 impl Batch {
-    /// Each case comes with the days that it is asked about.
     pub fn new<'a>(
-        cases: impl Iterator<Item = (&'a Course, &'a [i32])>,
+        cases: impl Iterator<Item = Asked<'a>> + Clone,
         timings: &[Timing],
         horizon: i32,
         augmentation: Option<&mut Augmentation>,
     ) -> Self {
-        let mut batch =
-            Self { tracks: timings.iter().map(|_| Track::default()).collect(), context: Vec::new(), questions: 0 };
+        let track = |series: usize| {
+            let own = cases.clone().map(|(course, _)| &course.series[series]);
+            let numbers = own.map(|visits| visits.values.len() + visits.days.len()).sum();
+            Track { rows: Vec::with_capacity(numbers), ..Track::default() }
+        };
+        let mut batch = Self { tracks: (0..timings.len()).map(track).collect(), context: Vec::new(), questions: 0 };
         let mut distortion = Distortion { augmentation, stretch: 1.0 };
         for (course, days) in cases {
             let Some(&until) = days.iter().max() else { continue };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use immunofuse_lanes::{chunk, chunk_mut, each, exp_single};
+use immunofuse_lanes::{across_lanes_only, chunk, chunk_mut, each, exp_single};
 use multiversion::multiversion;
 
 /// Every layer's width is a multiple of this, the widest vector.
@@ -22,6 +22,7 @@ fn add_tile<const R: usize>(sums: &mut [f32], factors: impl Fn(usize) -> [f32; R
             let (values, factors): (&[f32; UNITS], _) = (chunk(right, step * width + at), factors(step));
             for (sums, factor) in tile.iter_mut().zip(factors) {
                 *sums = each(|unit| sums[unit] + factor * values[unit]);
+                across_lanes_only();
             }
         }
         (0..R).for_each(|row| *chunk_mut(sums, row * width + at) = tile[row]);

@@ -60,6 +60,9 @@ pub struct Course {
     pub statics: Vec<f32>,
 }
 
+/// A case, with the days that it is asked about.
+pub type Asked<'a> = (&'a Course, &'a [i32]);
+
 /// A training case, with some days, and for each whether the assessment a horizon later showed the event.
 #[derive(Clone)]
 pub struct Lesson {
@@ -69,7 +72,7 @@ pub struct Lesson {
 }
 
 impl Lesson {
-    fn asked(&self) -> (&Course, &[i32]) {
+    fn asked(&self) -> Asked<'_> {
         (&self.course, &self.days)
     }
 }
@@ -130,12 +133,12 @@ impl Simta {
         training::fit(task, lessons, settings, seed)
     }
 
-    fn pass<'a>(&self, cases: impl IntoIterator<Item = (&'a Course, &'a [i32])>) -> network::Pass {
+    fn pass<'a>(&self, cases: impl IntoIterator<Item = Asked<'a>, IntoIter: Clone>) -> network::Pass {
         self.network.forward(&self.parameters, &Batch::new(cases.into_iter(), &self.timings, self.horizon, None))
     }
 
     /// For each case as of each of its days. One is the same to the last bit in any batch, and whatever came later.
-    pub fn logits<'a>(&self, cases: impl IntoIterator<Item = (&'a Course, &'a [i32])>) -> Vec<f64> {
+    pub fn logits<'a>(&self, cases: impl IntoIterator<Item = Asked<'a>, IntoIter: Clone>) -> Vec<f64> {
         self.pass(cases).logits.into_iter().map(f64::from).collect()
     }
 

@@ -3,15 +3,14 @@
 use std::fmt;
 
 use immunofuse_domain::{Result, all_or_first_error};
-use immunofuse_stats::pick;
+use immunofuse_stats::{auc, pick};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::layer::UNITS;
-use super::training::{class_weights, fit};
+use super::training::fit;
 use super::{Lesson, Task};
-use crate::adam::cross_entropy;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Settings {
@@ -52,23 +51,24 @@ pub struct Searched {
     pub held_out: Vec<Vec<f64>>,
 }
 
-/// The first trial is of the usual settings, and the least held-out cross-entropy wins.
+/// The first trial is of the usual settings, and the highest held-out AUC wins. Cross-entropy would prefer a timid
+/// network to one that ranks better, although calibration comes later.
 pub fn search(task: &Task, lessons: &[Lesson], fold_of: &[usize], trials: usize, seed: u64) -> Result<Searched> {
     let mut random = ChaCha8Rng::seed_from_u64(seed.rotate_left(32));
     let drawn = std::iter::repeat_with(|| Settings::draw(&mut random));
     let trials: Vec<Settings> = [Settings::USUAL].into_iter().chain(drawn).take(trials.max(1)).collect();
-    let (folds, weights) = (fold_of.iter().max().map_or(0, |last| last + 1), class_weights(lessons));
+    let folds = fold_of.iter().max().map_or(0, |last| last + 1);
+    let events: Vec<bool> = lessons.iter().flat_map(|lesson| &lesson.events).copied().collect();
     let trial = |&settings: &Settings| {
         let without = |fold: usize| Vec::from_iter((0..lessons.len()).filter(|&place| fold_of[place] != fold));
         let models = (0..folds).into_par_iter().map(|fold| fit(task, pick(lessons, &without(fold)), settings, seed));
         let models = all_or_first_error(models)?;
         let logits = |(lesson, &fold): (&Lesson, &usize)| models[fold].logits([lesson.asked()]);
         let held_out: Vec<Vec<f64>> = lessons.iter().zip(fold_of).map(logits).collect();
-        let answers = held_out.iter().flatten().zip(lessons.iter().flat_map(|lesson| &lesson.events));
-        let misfit: f64 = answers.map(|(&logit, &event)| cross_entropy(logit, weights[usize::from(event)]).0).sum();
-        Ok((misfit, Searched { settings, held_out }))
+        let ranking = auc(&held_out.concat(), &events).map_or(0.0, |ranking| ranking.value);
+        Ok((ranking, Searched { settings, held_out }))
     };
     let mut tried = all_or_first_error(trials.par_iter().map(trial))?;
-    let best = (0..tried.len()).fold(0, |best, place| if tried[place].0 < tried[best].0 { place } else { best });
+    let best = (0..tried.len()).fold(0, |best, place| if tried[place].0 > tried[best].0 { place } else { best });
     Ok(tried.swap_remove(best).1)
 }

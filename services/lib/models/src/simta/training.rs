@@ -37,7 +37,7 @@ pub fn loss(
 }
 
 /// What one question weighs, without the event and with it, so that the classes weigh the same and all come to 1.
-pub fn class_weights(lessons: &[Lesson]) -> [f64; 2] {
+fn class_weights(lessons: &[Lesson]) -> [f64; 2] {
     let count = |class: bool| lessons.iter().flat_map(|lesson| &lesson.events).filter(|event| **event == class).count();
     [-0.5 / count(false).max(1) as f64, 0.5 / count(true).max(1) as f64]
 }
