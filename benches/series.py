@@ -68,6 +68,16 @@ def compare(name: str, tables: Tables, repeats: int) -> None:
         report(work, ours(arguments, 3), {"PyTorch": theirs["cpu_s"]}, speed_up(arguments, 3))
 
 
+def new_result(scratch: Path) -> None:
+    """What one more lab file costs a case that has many."""
+    paths = []
+    for week in range(200):
+        tests = [("WBC", 7.1, "10*9/L"), ("Neutrophils", 4.9, "10*9/L"), ("Albumin", 38, "g/L"), ("LDH", 230, "U/L")]
+        rows: list[list[object]] = [[FIRST_DOSE + timedelta(7 * week), *test] for test in tests]
+        paths.append(save(scratch / f"labs_{week}.csv", ["time", "analyte", "value", "unit"], rows))
+    report("reading a case's 200 lab files", ours(["features", "labs", *paths]))
+
+
 def run(scratch: Path) -> None:
     compare("pbcseq", pbcseq(scratch), 5)
     papers = synthetic(scratch, 200, [(8, 107), (17, 22)])
@@ -78,3 +88,4 @@ def run(scratch: Path) -> None:
     for visits in (10, 100, 1_000):
         arguments = [*command("simta", synthetic(scratch, 200, [(visits, 22)]), 1), "--trials=1"]
         report(f"`simta`, synthetic, 200 x {visits:,} visits x 22, 1 x 5 folds", ours(arguments, 3))
+    new_result(scratch)

@@ -3,7 +3,8 @@
     python simta_torch.py simta|recurrent REPEATS COHORT SERIES [SERIES]
 
 Attention is worked out for the last visit alone, and a batch is padded only to its own longest case, which is the
-fastest form there. Prints {"cpu_s": ..., "ranking": ...}. One thread; imports and reading the tables are not timed.
+fastest form there; for the same reason the GRU sees a dropped visit as zeros.
+Prints {"cpu_s": ..., "ranking": ...}. One thread; imports and reading the tables are not timed.
 """
 
 import json
@@ -43,7 +44,9 @@ def scaled(values: Tensor, training: Tensor) -> Tensor:
     return ((values - median) / torch.where(upper > lower, upper - lower, 1.0)).asinh().nan_to_num()
 
 
-def held_out_logits(method: str, series: list[Series], age: Tensor, failed: Tensor, train: Tensor, test: Tensor) -> Tensor:
+def held_out_logits(
+    method: str, series: list[Series], age: Tensor, failed: Tensor, train: Tensor, test: Tensor
+) -> Tensor:
     values = [functional.pad(scaled(one.values, one.values[train][one.present[train]]), (0, 1)) for one in series]
     units = [-one.ages.diff()[one.present[:, :-1]].median() for one in series]
     lengths, age = [one.present.sum(1) for one in series], scaled(age, age[train])
@@ -82,7 +85,7 @@ def held_out_logits(method: str, series: list[Series], age: Tensor, failed: Tens
             adam.step()
     with torch.no_grad():
         logits = forward(torch.arange(len(failed)), False)
-    return (logits[test] - logits[train].mean()) / logits[train].std()
+    return (logits[test] - logits[train].mean()) / logits[train].std().clamp(min=1e-9)
 
 
 def main() -> None:

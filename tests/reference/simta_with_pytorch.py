@@ -75,8 +75,16 @@ def run(pooling: str, width: int, values: list[list[Tensor]], statics: Tensor) -
     events = torch.tensor([event for case in CASES for event in case[2]]).double()
     loss = functional.binary_cross_entropy_with_logits(logits, events, reduction="sum")
     [gradient] = torch.autograd.grad(loss, parameters.all)
-    unpadded = [torch.cat([own[place, : len(case[0][at])] for place, case in enumerate(CASES)]) for at, own in enumerate(summaries)]
-    results = {"summaries": torch.cat(unpadded), "logits": logits, "loss": loss, "gradient": gradient[: parameters.used]}
+    unpadded = [
+        torch.cat([own[place, : len(case[0][at])] for place, case in enumerate(CASES)])
+        for at, own in enumerate(summaries)
+    ]
+    results = {
+        "summaries": torch.cat(unpadded),
+        "logits": logits,
+        "loss": loss,
+        "gradient": gradient[: parameters.used],
+    }
     return {name: [float(f"{x:.7g}") for x in result.flatten().tolist()] for name, result in results.items()}
 
 
@@ -88,10 +96,18 @@ def main() -> None:
     ]
     statics = wave(2 * len(CASES), 2.0).view(-1, 2)
     cases = [
-        {"visits": visits, "values": [one.flatten().tolist() for one in own], "statics": fixed.tolist(), "days": days, "events": events}
+        {
+            "visits": visits,
+            "values": [one.flatten().tolist() for one in own],
+            "statics": fixed.tolist(),
+            "days": days,
+            "events": events,
+        }
         for (visits, days, events), own, fixed in zip(CASES, values, statics, strict=True)
     ]
-    results = {name: run(name, width, values, statics) for name, width in [("attention", 32), ("mean", 16), ("recurrent", 16)]}
+    results = {
+        name: run(name, width, values, statics) for name, width in [("attention", 32), ("mean", 16), ("recurrent", 16)]
+    }
     print(json.dumps({"torch": torch.__version__, "cases": cases, **results}, separators=(",", ":")))
 
 

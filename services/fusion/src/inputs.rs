@@ -126,8 +126,10 @@ impl<'a> Inputs<'a> {
     fn take_labs(&mut self, block: &Block, plan: &Plan) -> Result<()> {
         let (is_series, mut warnings) = (plan.series_kinds.contains(&FileKind::Labs), Vec::new());
         let results = lab_baseline::of(block, self.index_date, plan.windows.lab_days, &mut warnings)?;
-        // A series reads the same files, and uses what is not baseline.
-        warnings.retain(|warning| !(is_series && warning.code == "not_baseline" || self.warnings.contains(warning)));
+        // A series reads the same files, uses more of them, and says itself what it dropped.
+        warnings.retain(|warning| {
+            !(is_series && ["not_baseline", "dropped"].contains(&&*warning.code) || self.warnings.contains(warning))
+        });
         self.warnings.extend(warnings);
         for (column, value) in results {
             let counted = self.computed.insert(column.to_owned(), value);

@@ -225,7 +225,9 @@ fn unused(inputs: &Inputs, plan: &Plan, prediction: &Prediction) -> Vec<String> 
         (computed.map(source).chain(of_series).collect(), plan.used.iter().collect());
     let files = case.files.iter().enumerate();
     let files = files.filter(|(place, file)| !used.contains(place) || !contributors.contains(&file.kind.service()));
-    facts.chain(files.map(|(_, file)| file.to_string())).collect()
+    let is_own = |column: &&str| service_of(column).is_none();
+    let variables = inputs.visits.columns().filter(|column| is_own(column) && !is_read(column)).map(str::to_owned);
+    facts.chain(variables).chain(files.map(|(_, file)| file.to_string())).collect()
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chrono::{NaiveDateTime, NaiveTime};
-use immunofuse_domain::catalogue::is_blood;
+use immunofuse_domain::analyte::FINDINGS;
 use immunofuse_domain::dated::visits::RECIPE as OWN_VARIABLES;
 use immunofuse_domain::{Block, BlockRow, Case, Result, RowKey, Warning, table};
 use immunofuse_stats::mean;
@@ -17,6 +17,11 @@ pub type Series = (Vec<i32>, Vec<Vec<f64>>);
 /// By lower-case column, with one result a day, in order.
 #[derive(Default)]
 pub struct Visits(BTreeMap<String, Vec<(i32, f64)>>);
+
+/// ECOG, PD-L1 and TMB come with the labs, but are read at baseline.
+fn is_finding(column: &str) -> bool {
+    FINDINGS.iter().any(|finding| finding.column == column)
+}
 
 /// A day's result is its latest, or the mean of those that share that time, such as a scan's lesions.
 fn by_day(mut results: Vec<(i32, NaiveTime, f64)>) -> Vec<(i32, f64)> {
@@ -56,7 +61,7 @@ impl Visits {
                 cautions.push(Warning::new("lesions_averaged", "the features of each scan's lesions were averaged"));
             }
             let is_labs = date.is_none() && block.recipe.name != OWN_VARIABLES;
-            for (column, name) in block.columns.iter().enumerate().filter(|(_, name)| !is_labs || is_blood(name)) {
+            for (column, name) in block.columns.iter().enumerate().filter(|(_, name)| !(is_labs && is_finding(name))) {
                 let mut values =
                     rows.iter().filter_map(|&(day, time, row)| Some((day, time, row.values[column]?))).peekable();
                 if values.peek().is_some() {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono_tz::Tz;
 use immunofuse_domain::analyte::Test;
 use immunofuse_domain::{Result, SiteMap, table};
 use immunofuse_interchange::{Coding, Concept, VARIANT};
@@ -11,12 +12,17 @@ pub const UNKNOWN: &str = "not a test that we use, or a local code that needs a 
 pub struct Codes {
     local: BTreeMap<String, Test>,
     keys: BTreeSet<String>,
+    pub zone: Option<Tz>,
 }
 
 impl Codes {
     pub fn of(site: Option<&SiteMap>) -> Result<Self> {
         let local = site.map_or(Ok(BTreeMap::new()), SiteMap::tests)?;
-        Ok(Self { keys: local.keys().map(|code| table::key(code)).collect(), local })
+        Ok(Self {
+            keys: local.keys().map(|code| table::key(code)).collect(),
+            local,
+            zone: site.map_or(Ok(None), SiteMap::zone)?,
+        })
     }
 
     fn local(&self, code: &str) -> Option<Test> {

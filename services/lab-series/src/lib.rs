@@ -3,6 +3,7 @@
 
 mod choice;
 mod codes;
+mod others;
 mod ratios;
 mod reading;
 mod series;
@@ -15,18 +16,19 @@ use immunofuse_domain::dated::visits;
 use immunofuse_domain::text::Text;
 use immunofuse_domain::{Block, CaseFile, Extractor, FileKind, Inspection, Ledger, Recipe, Result, Service, refuse};
 use immunofuse_interchange::Intake;
+use others::OtherTests;
 use series::Series;
 
 pub struct LabSeries;
 
 /// A series for each case. Their files are the same but for `patient`.
-fn read(cases: &[&[CaseFile]], listed_per_reason: u64) -> Result<Vec<Series>> {
+fn read(cases: &[&[CaseFile]], listed_per_reason: u64, others: &mut [OtherTests]) -> Result<Vec<Series>> {
     let mut intake = Intake::new(cases.len(), listed_per_reason);
     for (place, file) in cases[0].iter().enumerate() {
         file.read(|path| {
             let codes = Codes::of(file.site.as_deref())?;
             match intake.read(cases, place, Text::open(path)?, &|code| codes.coded(code))? {
-                Some(text) => tables::read(text, place, &codes, &mut intake),
+                Some(text) => tables::read(text, place, &codes, &mut intake, others),
                 None => Ok(()),
             }
         })?;
@@ -35,7 +37,7 @@ fn read(cases: &[&[CaseFile]], listed_per_reason: u64) -> Result<Vec<Series>> {
 }
 
 fn read_one(files: &[CaseFile], listed_per_reason: u64) -> Result<Series> {
-    Ok(read(&[files], listed_per_reason)?.swap_remove(0))
+    Ok(read(&[files], listed_per_reason, &mut [])?.swap_remove(0))
 }
 
 /// What became of every item of one patient's files.
@@ -48,8 +50,12 @@ fn blocks(recipe: &Recipe, cases: &[&[CaseFile]]) -> Result<Vec<Result<Block>>> 
         [CaseFile { kind: FileKind::Visits, .. }] => visits::read(&Vec::from_iter(cases.iter().map(|files| &files[0]))),
         files if files.iter().any(|file| file.kind == FileKind::Visits) => refuse!("visits are read a file at a time"),
         _ => {
-            recipe.check(Service::LabSeries, &[])?;
-            Ok(read(cases, 0)?.into_iter().map(|series| series.into_block(recipe)).collect())
+            recipe.check(Service::LabSeries, &[visits::OTHER_TESTS])?;
+            let wanted = if recipe.setting(visits::OTHER_TESTS, false)? { cases.len() } else { 0 };
+            let mut others = vec![OtherTests::default(); wanted];
+            let all = read(cases, 0, &mut others)?.into_iter();
+            let others = others.into_iter().chain(std::iter::repeat_with(OtherTests::default));
+            Ok(all.zip(others).map(|(series, others)| others.join(series.into_block(recipe)?)).collect())
         }
     }
 }

@@ -172,7 +172,7 @@ impl Series {
             warnings.sort_by_key(|warning| warning.message.contains(codes::UNKNOWN));
             let reasons: String = warnings.iter().map(|warning| format!("; {}", warning.message)).collect();
             let reasons = if reasons.is_empty() { ": they have no Observation, OBX segment or row" } else { &reasons };
-            refuse!("the lab files hold no result that we can use{reasons}");
+            refuse!("the lab files hold no result that we can use{reasons}. Variables of your own go in a visits file");
         }
         Ok(())
     }

@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 
+use chrono_tz::Tz;
 use immunofuse_domain::analyte::{FINDINGS, LDH, Test};
+use immunofuse_domain::dated::visits::name_with_unit;
 use immunofuse_domain::dated::{NAME, TIME, UNIT, VALUE, patient_column};
 use immunofuse_domain::table::{self, Opened, Row, Table, has_any};
 use immunofuse_domain::text::Text;
-use immunofuse_domain::{Moment, Place, Result};
+use immunofuse_domain::{Clinical, Moment, Place, Result};
 use immunofuse_interchange::{Details, Intake, Observation, Owners, Status, Value, upper_end};
 
 use crate::codes::{self, Codes};
+use crate::others::OtherTests;
 
 const EXPECTED: &str = "FHIR, HL7 v2, or a table with the columns time, analyte, value and unit, or with time and one \
     column per test such as Albumin (g/dL)";
@@ -28,6 +31,9 @@ fn is_long(keys: &[String]) -> bool {
 /// The columns that every result of a row shares.
 struct Reader<'a> {
     intake: &'a mut Intake<Test>,
+    /// For each case, if they are wanted.
+    others: &'a mut [OtherTests],
+    zone: Option<Tz>,
     file: usize,
     /// With its name.
     patient: Option<(usize, &'a str)>,
@@ -60,14 +66,34 @@ impl Reader<'_> {
         table::parse_moment(&format!("{} {text}", day.date())).or_else(|_| table::parse_moment(text)).map(Some)
     }
 
+    fn status(&self, row: Row) -> Option<Status> {
+        row.text(self.status).map_or(Some(Status::Final), Status::named)
+    }
+
+    fn is_of_blood(&self, row: Row) -> bool {
+        let specimen = row.text(self.specimen).unwrap_or_default().to_lowercase();
+        !NOT_BLOOD.iter().any(|word| specimen.contains(word))
+    }
+
+    /// Says whether it had a number. One of our own names is never taken, since it would pass for that test.
+    fn keep_other(&mut self, row: Row, owners: &Owners, label: &str, cell: usize, unit: Option<usize>) -> Result<bool> {
+        let name = name_with_unit(label, row.text(unit).unwrap_or_default());
+        let name = name.filter(|name| !Clinical::is_known(name) && self.is_of_blood(row));
+        let (Some(name), Some(time), Some(status)) = (name, self.collected(row)?, self.status(row)) else {
+            return Ok(false);
+        };
+        let written = Value::written(row.raw(cell), [None, None], |digits| row.number_in(digits))?;
+        let value = if let Value::Quantity(quantity) = written { Some(quantity.number) } else { None };
+        owners.iter().for_each(|&case| self.others[case].add(&name, time.in_zone(self.zone), status, value));
+        Ok(value.is_some())
+    }
+
     fn observation(&self, row: Row, test: Test, cell: usize, unit: Option<&str>) -> Result<Observation<Test>> {
         let value = Value::written(row.raw(cell), [unit.map(str::to_owned), None], |digits| row.number_in(digits))?;
-        let status = row.text(self.status).map_or(Some(Status::Final), Status::named);
         let is_blood_test = !FINDINGS.contains(&test.usual());
-        let mut observation = Observation::new(self.place(row), test, status, value);
+        let mut observation = Observation::new(self.place(row), test, self.status(row), value);
         observation.collected = self.collected(row)?;
-        let specimen = row.text(self.specimen).unwrap_or_default().to_lowercase();
-        if is_blood_test && NOT_BLOOD.iter().any(|word| specimen.contains(word)) {
+        if is_blood_test && !self.is_of_blood(row) {
             observation.spoil("not from blood");
         }
         Ok(observation)
@@ -92,8 +118,11 @@ impl Reader<'_> {
                 code.into_iter().chain(name).find_map(|label| codes.labelled(label))
             });
             let Some(test) = known.clone() else {
-                self.intake
-                    .leave(&owners, codes::UNKNOWN, self.place(row), || name.or(code).unwrap_or_default().into());
+                let label = || Vec::from_iter(name.into_iter().chain(code)).join(" ");
+                if self.others.is_empty() || !self.keep_other(row, &owners, &label(), value, unit)? {
+                    self.intake
+                        .leave(&owners, codes::UNKNOWN, self.place(row), || name.or(code).unwrap_or_default().into());
+                }
                 return Ok(());
             };
             let top = row.text(limit).or_else(|| upper_end(row.text(range)?)).filter(|_| *test.usual() == LDH);
@@ -136,7 +165,13 @@ impl Reader<'_> {
     }
 }
 
-pub fn read(text: Text, file: usize, codes: &Codes, intake: &mut Intake<Test>) -> Result<()> {
+pub fn read(
+    text: Text,
+    file: usize,
+    codes: &Codes,
+    intake: &mut Intake<Test>,
+    others: &mut [OtherTests],
+) -> Result<()> {
     let is_header = |keys: &[String]| {
         let tests = keys.iter().filter(|key| codes.is_known_key(key)).take(2).count();
         is_long(keys) || tests == 2 || (tests == 1 && has_any(keys, &TIME))
@@ -146,6 +181,8 @@ pub fn read(text: Text, file: usize, codes: &Codes, intake: &mut Intake<Test>) -
     let mut reader = Reader {
         everyone: None,
         intake,
+        others,
+        zone: codes.zone,
         file,
         patient: patient.map(|column| (column, table.header(column))),
         date,

@@ -29,8 +29,10 @@ fn separates(values: &[f64], outcomes: &Outcomes) -> bool {
 }
 
 fn refuse_outcomes(part: &Part, name: &str, sample: &Sample, separating: &mut Vec<String>) -> Result<()> {
+    // Of a series, the baseline visit.
+    let most = if part.source == Source::Visits { 1 } else { usize::MAX };
     let (rows, places): (Vec<usize>, Vec<usize>) = (sample.cases.iter().enumerate())
-        .flat_map(|(place, &case)| part.raw.known_by(case, 0).map(move |row| (row, place)))
+        .flat_map(|(place, &case)| part.raw.known_by(case, 0).rev().take(most).map(move |row| (row, place)))
         .unzip();
     let is_timed = matches!(sample.outcomes, Outcomes::Timed(_));
     // A copy of the times orders the censored as well.

@@ -5,8 +5,7 @@ use std::sync::Mutex;
 
 use immunofuse_domain::analysis::{Breakdown, Design, Method};
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::dated::visits;
-use immunofuse_domain::{Block, Case, Error, Result, Site, Target};
+use immunofuse_domain::{Block, Case, Error, Result, Service, Site, Target};
 use immunofuse_stats::pick;
 use tokio_util::sync::CancellationToken;
 
@@ -40,7 +39,7 @@ pub struct Dataset {
     pub cancel: CancellationToken,
 }
 
-/// Each member's inputs, and the recipes that the services used.
+/// Each member's inputs, and the recipes that the services used. The labs' have no defaults to write out.
 fn extract<'a>(
     cohort: &Cohort,
     members: &[&'a Member],
@@ -50,7 +49,7 @@ fn extract<'a>(
     let used = Mutex::new(BTreeMap::new());
     let assemble = |case, plan: &Plan, blocks: &[&Block]| {
         let recipes = plan.extractions.iter().zip(blocks).map(|(asked, block)| (asked.service, block.recipe.clone()));
-        used.lock().map_err(Error::internal)?.extend(recipes.filter(|(_, recipe)| recipe.name != visits::RECIPE));
+        used.lock().map_err(Error::internal)?.extend(recipes.filter(|(service, _)| *service != Service::LabSeries));
         Inputs::assemble(case, plan, blocks)
     };
     let planned = |place: usize, case: &Case| plan(case, needs, checkpoints.last_day(place));

@@ -9,6 +9,7 @@ use immunofuse_domain::catalogue::{self, CT_RECIPES, is_blood, service_of};
 use immunofuse_domain::{Clinical, Error, Recipe, Result, Service, names_an_outcome, refuse, table};
 
 use crate::column::{Column, Reading};
+use crate::messages::listed;
 
 /// Each combination of modalities is calibrated, and there are 2^n of them.
 const MAX_MODALITIES: usize = 10;
@@ -138,7 +139,7 @@ pub fn or_standard(design: &Design) -> Result<Vec<ModalitySpec>> {
     Ok(specs)
 }
 
-/// The service behind a column or a set.
+/// The service that gives a column or a set at baseline.
 pub fn service_for(pattern: &str) -> Option<Service> {
     match pattern {
         RADIOMICS => Some(Service::Radiology),
@@ -208,6 +209,12 @@ impl ModalitySpec {
                 }
                 None => Vec::from_iter(available.get(pattern.as_str()).copied()),
             };
+            let longer = available
+                .iter()
+                .filter(|column| column.strip_prefix(pattern.as_str()).is_some_and(|rest| rest.starts_with('_')));
+            if found.is_empty() && self.required && longer.clone().next().is_some() {
+                refuse!("modality {}: no patient has a value for '{pattern}'; there is {}", self.name, listed(longer));
+            }
             if found.is_empty() && self.required {
                 refuse!("modality {}: no patient has a value for '{pattern}', or it is an identifier", self.name);
             }

@@ -32,21 +32,17 @@ fn of<'a>(
     recipes: &Recipes,
 ) -> Needs {
     let (mut baseline, mut series) = (Vec::new(), BTreeMap::new());
+    let recipe = |service: Service| recipes.get(&service).cloned().unwrap_or(service.default_recipe());
     for (column, is_series) in columns {
+        match service(column) {
+            Some(Service::Radiology) if is_series => drop(series.insert(FileKind::Ct, recipe(Service::Radiology))),
+            Some(Service::LabSeries) if is_series && is_blood(column) => {}
+            other => baseline.extend(other),
+        }
+        if is_series && service(column) != Some(Service::Radiology) {
+            series.insert(FileKind::Labs, Service::LabSeries.default_recipe().with(visits::OTHER_TESTS, true));
+        }
         series.extend(is_series.then(|| (FileKind::Visits, Recipe::named(visits::RECIPE))));
-        let kind = match service(column) {
-            Some(Service::Radiology) if is_series => FileKind::Ct,
-            Some(Service::LabSeries) if is_series && (is_blood(column) || service_of(column).is_none()) => {
-                FileKind::Labs
-            }
-            other => {
-                baseline.extend(other);
-                continue;
-            }
-        };
-        series.extend(
-            kind.service().map(|service| (kind, recipes.get(&service).cloned().unwrap_or(service.default_recipe()))),
-        );
     }
     Needs { series, ..Needs::of(baseline).with(recipes) }
 }

@@ -131,3 +131,16 @@ fn a_site_map_names_a_tables_columns_too() {
     let block = given.extract(&["Date;LEUKOS;Eiweiß\n04.03.2024;8,2;71\n"]).unwrap();
     assert_eq!((block.value(0, "wbc_10e9_l"), block.value(0, "total_protein_g_dl")), (Some(8.2), Some(7.1)));
 }
+
+#[test]
+fn a_series_may_have_the_tests_that_we_do_not_know_in_their_latest_version() {
+    let table = "time,analyte,value,unit,status,specimen\n2024-03-01,Albumin,38,g/L,,\n2024-03-01,CRP,12,mg/L,corrected,\n\
+        2024-03-01,CRP,120,mg/L,,\n2024-03-02,CRP,<5,mg/L,,\n2024-03-03,CRP,7,mg/L,,\n2024-03-03,CRP,,mg/L,withdrawn,\n\
+        2024-03-04,CRP,9,mg/L,,pleural fluid\n2024-03-05,CRP,haemolysed,mg/L,,\n2024-03-06,CRP,1,mg/dL,,\n";
+    let recipe = Service::LabSeries.default_recipe().with(visits::OTHER_TESTS, true);
+    let block = Given::default().read(&[table], |files| LabSeries.extract(&recipe, files)).unwrap();
+    let values = |column: &str| Vec::from_iter(results(&block, column).into_iter().map(|(_, value)| value));
+    assert_eq!(["albumin_g_dl", "crp_mg_l", "crp_mg_dl"].map(values), [&[3.8][..], &[12.0, 5.0], &[1.0]]);
+    assert!(block.warnings[0].message.starts_with("3 lab item(s) left out"), "{:?}", block.warnings);
+    assert!(!extract(table).unwrap().columns.concat().contains("crp"));
+}

@@ -106,7 +106,8 @@ impl Clinical {
         }
     }
 
-    pub(crate) fn is_known(name: &str) -> bool {
+    /// Whether it is one of our own columns, with a meaning and limits.
+    pub fn is_known(name: &str) -> bool {
         !matches!(rule(name), Rule::Unknown)
     }
 

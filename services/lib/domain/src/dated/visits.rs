@@ -7,6 +7,8 @@ use crate::table::{self, Row, Table, has_any};
 use crate::{Block, BlockRow, CaseFile, Clinical, Moment, Recipe, Result, RowKey, Warning, names_an_outcome, refuse};
 
 pub const RECIPE: &str = "visits";
+/// The setting of the labs' recipe that keeps the tests that we do not know.
+pub const OTHER_TESTS: &str = "other_tests";
 /// Of one patient in a long table, dates times variables: above 1,688 radiomics at each of a thousand scans.
 const MAX_CELLS: usize = 5_000_000;
 /// Beside ids and dates. The lesions of one date are averaged.
@@ -66,6 +68,29 @@ fn is_variable(name: &str) -> bool {
         && !name.starts_with("diagnostics_")
 }
 
+/// What a long table's variable is called. A value in another unit is another variable, since nothing is known of how to
+/// convert it. `None` for an id or an outcome.
+pub fn name_with_unit(name: &str, unit: &str) -> Option<String> {
+    is_variable(&table::key(name)).then(|| Clinical::canonical_name(&format!("{name} {unit}")))
+}
+
+/// The columns, and a row for each time, or more where a variable has several values at one.
+pub fn by_time(results: BTreeMap<String, Vec<(Moment, f64)>>) -> Result<(Vec<String>, Vec<BlockRow>)> {
+    let (columns, width, mut visits) = (results.keys().cloned().collect(), results.len(), BTreeMap::new());
+    for (column, mut results) in results.into_values().enumerate() {
+        results.sort_by_key(|(time, _)| time.local);
+        let together = results.chunk_by(|one, other| one.0.local == other.0.local);
+        for (repeat, &(time, value)) in together.flat_map(|some| some.iter().enumerate()) {
+            visits.entry((time.local, repeat)).or_insert_with(|| visit(time, vec![None; width])).values[column] =
+                Some(value);
+            if visits.len() * width > MAX_CELLS {
+                refuse!("a patient's visits times their variables may come to at most {MAX_CELLS}");
+            }
+        }
+    }
+    Ok((columns, visits.into_values().collect()))
+}
+
 impl Reader {
     /// `names` are ours for the table's columns.
     pub fn new(table: &Table, names: &[String], time: usize) -> Result<Self> {
@@ -102,7 +127,6 @@ impl Reader {
         Ok((variables.iter().map(|(_, variable)| variable.name.clone()).collect(), visits))
     }
 
-    /// A row for each time, and more where a variable has several values at one.
     fn long(
         &self,
         rows: &[Row],
@@ -112,11 +136,7 @@ impl Reader {
         let (mut known, mut results) = (HashMap::new(), BTreeMap::<String, Vec<(Moment, f64)>>::new());
         each_dated(rows, self.time, |row, when| {
             let (name, unit) = (row.raw(name), row.text(unit).unwrap_or_default());
-            // A value in another unit is another variable, since nothing is known of how to convert it.
-            let named = || {
-                is_variable(&table::key(name))
-                    .then(|| Variable::new(Clinical::canonical_name(&format!("{name} {unit}"))))
-            };
+            let named = || name_with_unit(name, unit).map(Variable::new);
             if let Some(variable) = known.entry((name, unit)).or_insert_with(named)
                 && let Some(value) = variable.read(row, value)?
             {
@@ -124,19 +144,7 @@ impl Reader {
             }
             Ok(())
         })?;
-        let (columns, width, mut visits) = (results.keys().cloned().collect(), results.len(), BTreeMap::new());
-        for (column, mut results) in results.into_values().enumerate() {
-            results.sort_by_key(|(time, _)| time.local);
-            let together = results.chunk_by(|one, other| one.0.local == other.0.local);
-            for (repeat, &(time, value)) in together.flat_map(|some| some.iter().enumerate()) {
-                visits.entry((time.local, repeat)).or_insert_with(|| visit(time, vec![None; width])).values[column] =
-                    Some(value);
-                if visits.len() * width > MAX_CELLS {
-                    refuse!("a patient's visits times their variables may come to at most {MAX_CELLS}");
-                }
-            }
-        }
-        Ok((columns, visits.into_values().collect()))
+        by_time(results)
     }
 
     /// One patient's.
