@@ -133,7 +133,14 @@ impl Dataset {
         let (members, cases): (Vec<&Member>, Vec<&Inputs>) =
             kept.iter().map(|&case| (members[case], &cases[case])).unzip();
         let mut patients = Patients::new(&members, &cases, target, breakdown, notes)?;
-        patients.sample().require(&patients, MIN_EVIDENCE, "training")?;
+        patients.sample().require(&patients, MIN_EVIDENCE, "training").map_err(|error| {
+            match cohort.members.len() - lines.len() {
+                lost @ 1.. if follows => Error::invalid(format!(
+                    "{error}. {lost} more have no assessment from day {horizon} on; try a shorter --horizon"
+                )),
+                _ => error,
+            }
+        })?;
         checks::examine(&parts, &mut patients)?;
         if design.has_series() {
             checks::examine_series(&parts, &mut patients)?;

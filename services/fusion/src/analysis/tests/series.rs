@@ -1,6 +1,7 @@
 use chrono::{NaiveDate, TimeDelta};
 
 use super::*;
+use crate::training::Fold;
 
 fn date(day: i64) -> NaiveDate {
     NaiveDate::from_ymd_opt(2024, 1, 1).unwrap() + TimeDelta::days(day)
@@ -135,6 +136,28 @@ fn later_data_row_order_and_threads_change_no_bit_of_a_model() {
 }
 
 #[test]
+fn nothing_of_a_held_out_patient_reaches_the_scaling_the_search_or_the_network() {
+    let fit = |method: &str, last: [(i64, &str); 2]| {
+        let [cohort, mut visits] = on_treatment(60, 1);
+        visits.retain(|row| !row.starts_with("P0059"));
+        visits.extend(last.map(|(day, cells)| format!("P0059,{},{cells}", date(day))));
+        let design = json!({"method": method, "outcome": "disease-control", "series": ["s=x,tell"], "trials": 2});
+        let (design, members): (Design, _) =
+            (serde_json::from_value(design).unwrap(), members(&[&cohort, &visits]).unwrap());
+        let data = Dataset::gather(&super::cohort(&members), &design, &Breakdown::default()).unwrap();
+        let fold = Fold::new(&data, Default::default(), data.patients.sample(), |place| place == 59, 1);
+        let fit = fold.fit(&Candidate::new(&data, Learner::new(&design).unwrap(), &data.groups())).unwrap();
+        (fit.predictor.clone(), Vec::from_iter(fit.modalities().cloned()))
+    };
+    for method in ["simta", "dyam"] {
+        assert!(
+            fit(method, [(-900, "50,9,"), (100, "1,1,PD")]) == fit(method, [(0, "-7,,"), (300, "0,0,PR")]),
+            "{method}"
+        );
+    }
+}
+
+#[test]
 fn a_prediction_as_of_a_date_is_that_point_of_the_timeline_and_sees_nothing_later() {
     let [cohort, visits] = on_treatment(150, 1);
     let model = train(&[&cohort, &visits], following("x")).unwrap();
@@ -231,4 +254,7 @@ fn what_a_series_cannot_use_is_refused_with_the_remedy() {
         let message = cross_validate(&[cohort, &visits], design).unwrap_err().message;
         assert!(message.contains(cause), "{message}");
     }
+    let [cohort, visits] = on_treatment(40, 1);
+    let too_far = cross_validate(&[&cohort, &visits], json!({"method": "simta", "horizon": 400}));
+    assert!(too_far.unwrap_err().message.contains("try a shorter --horizon"));
 }
