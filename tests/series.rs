@@ -50,7 +50,8 @@ fn a_server_trains_the_command_lines_model_and_follows_a_case_at_the_cost_of_eac
         "{job}"
     );
 
-    let has_a_long_course = |patient: &Row| scans_of(patient).len() >= 8 && !patient["labs"].is_empty();
+    let has_a_long_course =
+        |patient: &Row| scans_of(patient).len() >= 8 && !patient["labs"].is_empty() && patient["pfs_event"] == "1";
     let place = patients.iter().position(has_a_long_course).unwrap();
     let (patient, own) = (&patients[place], scans_of(&patients[place]));
     let case = api.create_case(&json!({"index_date": patient["index_date"], "test_case": true}));
@@ -62,7 +63,7 @@ fn a_server_trains_the_command_lines_model_and_follows_a_case_at_the_cost_of_eac
         let blocks = files_under(&data.path().join("store").join(case.trim_start_matches("/v1/")).join("blocks"));
         Vec::from_iter(blocks.into_iter().map(|path| (path.metadata().unwrap().modified().unwrap(), path)))
     };
-    upload(&case, "kind=labs", &patient["labs"]);
+    ["labs", "assessments"].iter().for_each(|kind| drop(upload(&case, &format!("kind={kind}"), &patient[*kind])));
     let (earlier, last) = own.split_at(own.len() - 2);
     earlier.iter().for_each(|row| drop(upload_scan(&case, row)));
     let (before, cached) = (predict(&earlier[earlier.len() - 1]["date"]), blocks());
@@ -76,9 +77,12 @@ fn a_server_trains_the_command_lines_model_and_follows_a_case_at_the_cost_of_eac
 
     let arguments = ["predict", &cohort, "--files", &files, "--model", &model, "--as-of", "latest"];
     let expected = run_json(&arguments)[place].take();
-    for field in ["as_of", "score", "response_probability", "probability_interval", "timeline", "visits"] {
+    for field in ["as_of", "score", "timeline", "visits"] {
         assert!(latest[field] == expected[field] && !latest[field].is_null(), "{field}: {latest}");
     }
+    // The last scan showed progression.
+    assert!(again["response_probability"].is_f64() && latest["response_probability"].is_null());
+    assert!(latest["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == "progressed"));
     let timeline = rows(&run(&with_options(&arguments, "--timeline")));
     let timeline = Vec::from_iter(timeline.iter().filter(|row| row["case_id"] == patient["case_id"]));
     let weight: f64 = timeline.iter().filter_map(|row| row["ct_weight"].parse::<f64>().ok()).sum();

@@ -2,6 +2,7 @@
 
 use anyhow::{bail, ensure};
 use clap::Args;
+use immunofuse_domain::dated::assessments;
 use immunofuse_domain::{AsOf, DEFAULT_MODEL, Outcome, Prediction};
 use immunofuse_fusion::{Model, local};
 use serde::Serialize;
@@ -83,6 +84,9 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
     let (model, (mut members, notes)) = (Model::open(&arguments.model)?, arguments.input.read()?);
     ensure!(model.has_timeline() || !arguments.timeline, "only a simta or recurrent model has a timeline");
     members.iter_mut().flat_map(|member| &mut member.case).for_each(|case| case.as_of = case.as_of.or(arguments.as_of));
+    if model.has_timeline() {
+        assessments::load(&mut members);
+    }
     notes.iter().for_each(|note| eprintln!("note: {note}"));
     let results =
         local::predict(&model, &members, &|service, recipe, cases| arguments.input.extract(service, recipe, cases));

@@ -40,6 +40,7 @@ pub struct Inputs<'a> {
     pub visits: Visits,
     /// The plan's.
     pub index_date: Option<NaiveDate>,
+    progressed: Option<i32>,
     /// The row that the computed driver flags came from, and TMB unless that is from the labs.
     sample: SampleKey,
     pub is_tmb_from_labs: bool,
@@ -67,8 +68,17 @@ impl<'a> Inputs<'a> {
         let (blocks, of_series) = blocks.split_at(blocks.len() - plan.series.len());
         let ((computed, lesions, sample), mut warnings) = (Default::default(), plan.warnings.clone());
         let (visits, index_date) = (Visits::gather(case, plan, of_series, &mut warnings)?, plan.index_date);
-        let mut inputs =
-            Self { case, computed, lesions, visits, index_date, sample, is_tmb_from_labs: false, warnings };
+        let mut inputs = Self {
+            case,
+            computed,
+            lesions,
+            visits,
+            index_date,
+            progressed: plan.progressed,
+            sample,
+            is_tmb_from_labs: false,
+            warnings,
+        };
         let block_of = |service| {
             plan.extractions.iter().zip(blocks).find_map(|(asked, block)| (asked.service == service).then_some(*block))
         };
@@ -166,6 +176,10 @@ impl<'a> Inputs<'a> {
             None => Ok(self.derivation(column)?.map(|(way, value)| (way.rule)(value))),
             known => Ok(known),
         }
+    }
+
+    pub fn has_progressed_by(&self, day: i32) -> bool {
+        self.progressed.is_some_and(|progressed| progressed <= day)
     }
 
     /// Some columns' visits up to a day. What is stated is of the first dose, and so is not known as of an earlier date.

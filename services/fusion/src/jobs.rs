@@ -7,7 +7,7 @@ use std::sync::Arc;
 use immunofuse_domain::analysis::Task;
 use immunofuse_domain::cohort::{self, Member, Rename};
 use immunofuse_domain::dated::assessments;
-use immunofuse_domain::{Case, CaseFile, Error, Extraction, FileKind, Inspection, Recipe, Result, Service, refuse};
+use immunofuse_domain::{Case, CaseFile, Error, Extraction, FileKind, Recipe, Result, Service, refuse};
 use immunofuse_proto as proto;
 use immunofuse_runtime::{Compute, Store};
 use tokio::runtime::Handle;
@@ -94,11 +94,6 @@ impl Jobs {
         let tables = self.locate(cohort)?;
         let (members, notes) = self.reading.run(move || tables.read()).await?;
         Ok(proto::CohortContents { case_ids: members.into_iter().map(|member| member.case_id).collect(), notes })
-    }
-
-    pub async fn inspect_assessments(&self, mut file: CaseFile) -> Result<Inspection> {
-        file.path = self.store.locate_file(&file.path)?.1;
-        self.reading.run(move || assessments::inspect(&file)).await
     }
 
     /// Dropping it stops the work.

@@ -77,5 +77,6 @@ pub(crate) fn with_blocks<'a, T: Send>(
 /// One result per member, in order.
 pub fn predict(model: &Model, members: &[Member], extract: Extract) -> Vec<Result<Prediction>> {
     let members: Vec<&Member> = members.iter().collect();
-    with_blocks(&members, extract, |_, case| model.plan(case), |case, plan, blocks| model.predict(case, plan, blocks))
+    let plan = |place: usize, case: &Case| model.plan(case)?.with_progression(&members[place].recorded.assessments);
+    with_blocks(&members, extract, plan, |case, plan, blocks| model.predict(case, plan, blocks))
 }

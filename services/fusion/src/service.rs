@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures::future::{OptionFuture, join_all};
 use immunofuse_domain::analysis::Task;
-use immunofuse_domain::{Block, Case, Error, FileKind, Prediction, Result, Service, refuse};
+use immunofuse_domain::dated::assessments;
+use immunofuse_domain::{Block, Case, CaseFile, Error, FileKind, Prediction, Result, Service, refuse};
 use immunofuse_proto::fusion_server::{Fusion, FusionServer};
 use immunofuse_proto::{self as proto, to_status};
 use immunofuse_runtime::{Compute, Store, grpc};
@@ -19,16 +20,23 @@ use crate::{FeatureClients, Model};
 
 struct FusionService {
     registry: Registry,
+    store: Store,
     features: Arc<FeatureClients>,
     compute: Compute,
     jobs: Jobs,
 }
 
 impl FusionService {
+    /// A stored file that no feature service may see.
+    async fn read<T: Send + 'static>(&self, mut file: CaseFile, reader: fn(&CaseFile) -> Result<T>) -> Result<T> {
+        file.path = self.store.locate_file(&file.path)?.1;
+        self.compute.run(move || reader(&file)).await
+    }
+
     async fn inspect(&self, file: proto::FileRef) -> Result<proto::Inspection> {
         match file.kind.parse::<FileKind>()?.service() {
             Some(service) => self.features.inspect(service, file).await,
-            None => self.jobs.inspect_assessments(file.try_into()?).await.map(Into::into),
+            None => self.read(file.try_into()?, assessments::inspect).await.map(Into::into),
         }
     }
 
@@ -41,7 +49,12 @@ impl FusionService {
             );
         }
         let case: Case = request.case.unwrap_or_default().try_into()?;
-        let plan = model.plan(&case)?;
+        let mut plan = model.plan(&case)?;
+        if plan.is_on_treatment() {
+            let files = case.files.iter().filter(|file| file.kind == FileKind::Assessments);
+            plan = plan
+                .with_progression(&join_all(files.map(|file| self.read(file.clone(), assessments::of_file))).await)?;
+        }
         // Every call is seen through, so that one service's outage does not waste the others' work.
         let answers = join_all(plan.extractions.iter().map(|extraction| self.features.extract(extraction))).await;
         let blocks: Vec<Block> = answers.into_iter().collect::<Result<_>>()?;
@@ -125,7 +138,8 @@ pub async fn serve(
 ) -> Result<()> {
     let features = Arc::new(FeatureClients::new(url_of)?);
     let jobs = Jobs::new(store.clone(), Arc::clone(&features))?;
-    let service = FusionService { registry: Registry::new(store), features, compute: Compute::default(), jobs };
+    let service =
+        FusionService { registry: Registry::new(store.clone()), store, features, compute: Compute::default(), jobs };
     grpc::serve(listener, FusionServer::new(service).max_decoding_message_size(proto::MAX_MESSAGE_BYTES), shutdown)
         .await
 }

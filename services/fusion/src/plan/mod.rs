@@ -57,6 +57,8 @@ pub struct Plan {
     /// How many days after that a series may reach, and how many scans lie beyond.
     pub(crate) last_day: i32,
     pub(crate) later_scans: usize,
+    /// The day of the first assessment that showed progression.
+    pub(crate) progressed: Option<i32>,
     pub(crate) tumour_sample: Option<String>,
     /// Places in the case's files.
     pub(crate) used: Vec<usize>,

@@ -1,9 +1,26 @@
 //! Which of a case's files make its series. Each scan is an extraction of its own, so a new one costs no other's.
 
 use chrono::NaiveDate;
-use immunofuse_domain::{Extraction, FileKind, Recipe, Result, Service, refuse};
+use immunofuse_domain::dated::assessments::Assessment;
+use immunofuse_domain::{Extraction, FileKind, Recipe, Recist, Result, Service, refuse};
 
-use super::Planner;
+use super::{Plan, Planner};
+
+impl Plan {
+    /// Such a prediction needs the case's assessments: its probabilities are of patients who have not progressed.
+    pub fn is_on_treatment(&self) -> bool {
+        self.last_day > 0
+    }
+
+    /// `tables` are each of the case's tables of assessments.
+    pub fn with_progression(self, tables: &[Result<Vec<Assessment>>]) -> Result<Self> {
+        let Some(first_dose) = self.index_date.filter(|_| self.is_on_treatment()) else { return Ok(self) };
+        let all = tables.iter().cloned().collect::<Result<Vec<_>>>()?.concat().into_iter();
+        let dates =
+            all.filter(|&(date, recist)| date > first_dose && recist == Recist::Progression).map(|(date, _)| date);
+        Ok(Self { progressed: dates.min().map(|date| (date - first_dose).num_days() as i32), ..self })
+    }
+}
 
 impl Planner<'_> {
     /// `date` is for rows that have none of their own.

@@ -133,6 +133,10 @@ impl Scoring<'_> {
 
     fn calibrate(&mut self, score: f64) {
         let (head, present) = (self.head, self.present_groups());
+        if self.inputs.has_progressed_by(self.day) {
+            return self
+                .warn("progressed", "an assessment already shows progression, so there is no probability".into());
+        }
         let (outcome, named) = (head.target.outcome, present.join(" and "));
         let Some(calibrated @ Calibrated { calibrator, risk, .. }) = head.calibrated(self.day, &present, score) else {
             let lacking = match head.on_treatment.as_ref().filter(|later| self.day > later.last_day) {

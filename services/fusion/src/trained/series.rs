@@ -42,6 +42,7 @@ impl Scoring<'_> {
         let timeline = Timeline::new(self.head, network, scaled);
         self.weigh_visits(network, &timeline.course, (0..scaled.len()).filter(|&place| scaled[place].is_series));
         let point = |Moment { day, score, calibrated }: Moment| {
+            let calibrated = calibrated.filter(|_| !self.inputs.has_progressed_by(day));
             let (response_probability, probability_interval) = calibrated.and_then(Calibrated::response).unzip();
             TimelinePoint { date: self.date(day), score, response_probability, probability_interval }
         };

@@ -36,7 +36,7 @@ pub struct Recorded {
     responder: Option<String>,
     timed: Vec<(Outcome, Result<Observed>)>,
     /// From each table that has any.
-    pub(crate) assessments: Vec<Result<Vec<Assessment>>>,
+    pub assessments: Vec<Result<Vec<Assessment>>>,
 }
 
 /// Whether a column's name suggests something that became known only after treatment.

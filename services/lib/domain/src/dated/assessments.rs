@@ -1,4 +1,4 @@
-//! Dated RECIST assessments. They are outcomes: training reads them, and no prediction or feature service does.
+//! Dated RECIST assessments. They are outcomes, so no score and no feature service reads them.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -38,10 +38,14 @@ fn read(files: &[&CaseFile]) -> Vec<Result<Vec<Assessment>>> {
     all.unwrap_or_else(|error| vec![Err(error); files.len()])
 }
 
+pub fn of_file(file: &CaseFile) -> Result<Vec<Assessment>> {
+    read(&[file]).swap_remove(0)
+}
+
 pub fn inspect(file: &CaseFile) -> Result<Inspection> {
-    match read(&[file]).swap_remove(0)?.len() {
+    match of_file(file)?.len() {
         0 => refuse!("{file}: holds no CR, PR, SD or PD of this patient"),
-        count => Ok(format!("{count} RECIST assessment(s), which only training reads").into()),
+        count => Ok(format!("{count} RECIST assessment(s)").into()),
     }
 }
 
@@ -52,11 +56,11 @@ pub fn load(members: &mut [Member]) {
         let files = member.case.iter().flat_map(|case| &case.files).filter(|file| file.kind == FileKind::Assessments);
         files.for_each(|file| by_path.entry(&file.path).or_default().push((place, file)));
     }
-    let of_file = |mut owners: Vec<(usize, &CaseFile)>| {
+    let of_file = |owners: Vec<(usize, &CaseFile)>| {
         // One patient's several cases may share a file that names nobody.
         let is_own = owners.iter().all(|(_, file)| file.facts.patient.is_none());
-        let (places, files): (Vec<usize>, Vec<&CaseFile>) = owners.drain(..).unzip();
-        let read = if is_own { vec![read(&files[..1]).swap_remove(0); files.len()] } else { read(&files) };
+        let (places, files): (Vec<usize>, Vec<&CaseFile>) = owners.into_iter().unzip();
+        let read = if is_own { vec![of_file(files[0]); files.len()] } else { read(&files) };
         places.into_iter().zip(read)
     };
     let found: Vec<_> = by_path.into_values().flat_map(of_file).collect();
