@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use clap::ValueEnum;
+use immunofuse_domain::Prediction;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -44,6 +45,11 @@ fn cell(value: &Value) -> String {
             digits
         }
     }
+}
+
+/// As one cell.
+pub fn warnings(prediction: &Prediction) -> String {
+    Vec::from_iter(prediction.warnings.iter().map(|warning| warning.message.as_str())).join(" | ")
 }
 
 pub fn print_csv(header: &[String], rows: impl Iterator<Item = Vec<Value>>) -> io::Result<()> {

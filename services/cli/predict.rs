@@ -61,7 +61,6 @@ impl Scored<'_> {
                 prediction.modalities.iter().flat_map(|modality| [modality.risk, modality.attention]).map(Value::from),
             );
             cells.push(json!(prediction.as_of));
-            let warnings: Vec<&str> = prediction.warnings.iter().map(|warning| warning.message.as_str()).collect();
             cells.extend(
                 [
                     &prediction.outcome,
@@ -69,7 +68,7 @@ impl Scored<'_> {
                     &prediction.model_version,
                     &prediction.evidence.join("; "),
                     &prediction.unused.join("; "),
-                    &warnings.join(" | "),
+                    &output::warnings(prediction),
                 ]
                 .map(|text| json!(text)),
             );

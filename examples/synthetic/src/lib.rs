@@ -20,7 +20,7 @@ use rayon::prelude::*;
 
 pub const COHORT_FILE: &str = "cohort.csv";
 /// Of a serial cohort.
-pub const FILES_FILE: &str = "files.csv";
+const FILES_FILE: &str = "files.csv";
 pub const MPP: f64 = 0.5;
 pub const PANEL: &str = "IMPACT468";
 

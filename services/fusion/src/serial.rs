@@ -6,9 +6,8 @@ use immunofuse_models::simta::{Course, Pooling, Simta, Visits, squashed};
 use crate::scaling::Scaled;
 
 /// What a network makes of a series. All but the first are comparators, which a study tests and nothing saves.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum History {
-    #[default]
     Weighed,
     PlainMean,
     FirstVisit,

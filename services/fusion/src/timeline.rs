@@ -27,7 +27,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// Whether each modality has something to say on a day.
-    pub fn present(&self, day: i32) -> Vec<bool> {
+    fn present(&self, day: i32) -> Vec<bool> {
         let mut series = self.network.timings.iter().zip(&self.course.series);
         let is_there = |scaled: &&Scaled| match scaled.is_series.then(|| series.next()).flatten() {
             Some((timing, visits)) => timing.last_visit(&visits.days, day).is_some(),

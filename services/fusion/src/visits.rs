@@ -55,6 +55,7 @@ impl Visits {
                     day => rows.push((day, time.time(), row)),
                 }
             }
+            // Once here, so that each column's results arrive nearly in order.
             rows.sort_by_key(|&(day, time, _)| (day, time));
             heed(block, rows.iter().map(|(.., row)| *row), &mut cautions)?;
             if date.is_some() && rows.len() > 1 {

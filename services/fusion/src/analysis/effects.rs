@@ -62,7 +62,12 @@ pub fn effects(terms: Vec<Term>, outcomes: &Outcomes) -> Vec<Effect> {
     terms.into_iter().enumerate().map(effect).collect()
 }
 
+/// Per unit of one term on its own.
+pub fn ratio(values: Vec<f64>, outcomes: &Outcomes) -> Option<Estimate> {
+    effects(vec![(String::new(), values)], outcomes).pop()?.ratio
+}
+
 /// Of a risk on its own.
 pub fn ratio_per_sd(scored: &Scored, repeat: usize) -> Option<Estimate> {
-    effects(vec![per_sd("", &scored.repeats[repeat])], &scored.sample.outcomes).pop()?.ratio
+    ratio(per_sd("", &scored.repeats[repeat]).1, &scored.sample.outcomes)
 }

@@ -53,8 +53,7 @@ pub fn by_each(facts: &[Fact], scored: &Scored, typical: usize) -> Vec<Subgroups
         let group = |(level, name): (usize, &String)| {
             let [all, one] = [scored, &per_sd].map(|scored| scored.among(|case| fact.level_of[case] == Some(level)));
             let is_enough = all.sample.outcomes.evidence() >= MIN_EVIDENCE;
-            let ratio =
-                || effects::effects(vec![(String::new(), one.repeats[0].clone())], &one.sample.outcomes).pop()?.ratio;
+            let ratio = || effects::ratio(one.repeats[0].clone(), &one.sample.outcomes);
             Subgroup {
                 name: name.clone(),
                 patients: all.sample.cases.len(),

@@ -46,11 +46,10 @@ impl Split {
         let Outcomes::Timed(followed) = &sample.outcomes else { return None };
         let places = [false, true].map(|high| sample.places(|case| is_high(case) == high));
         let group_of: Vec<usize> = sample.cases.iter().map(|&case| is_high(case).into()).collect();
-        let term = (String::new(), group_of.iter().map(|&group| group as f64).collect());
         (sample.count() >= MIN_EVIDENCE && places.iter().all(|group| !group.is_empty())).then(|| Self {
             among,
             groups: places.each_ref().map(|places| RiskGroup::of(followed, places)),
-            hazard_ratio: effects::effects(vec![term], &sample.outcomes).pop().and_then(|effect| effect.ratio),
+            hazard_ratio: effects::ratio(group_of.iter().map(|&group| group as f64).collect(), &sample.outcomes),
             log_rank: log_rank(followed, &group_of),
         })
     }

@@ -1,7 +1,7 @@
 //! Which of a case's files make its series. Each scan is an extraction of its own, so a new one costs no other's.
 
 use chrono::NaiveDate;
-use immunofuse_domain::dated::assessments::Assessment;
+use immunofuse_domain::dated::assessments::{Assessment, by_day};
 use immunofuse_domain::{Extraction, FileKind, Recipe, Recist, Result, Service, refuse};
 
 use super::{Plan, Planner};
@@ -14,11 +14,11 @@ impl Plan {
 
     /// `tables` are each of the case's tables of assessments.
     pub fn with_progression(self, tables: &[Result<Vec<Assessment>>]) -> Result<Self> {
-        let Some(first_dose) = self.index_date.filter(|_| self.is_on_treatment()) else { return Ok(self) };
-        let all = tables.iter().cloned().collect::<Result<Vec<_>>>()?.concat().into_iter();
-        let dates =
-            all.filter(|&(date, recist)| date > first_dose && recist == Recist::Progression).map(|(date, _)| date);
-        Ok(Self { progressed: dates.min().map(|date| (date - first_dose).num_days() as i32), ..self })
+        if !self.is_on_treatment() {
+            return Ok(self);
+        }
+        let first = by_day(tables, self.index_date)?.into_iter().find(|(_, recist)| *recist == Recist::Progression);
+        Ok(Self { progressed: first.map(|(day, _)| day), ..self })
     }
 }
 

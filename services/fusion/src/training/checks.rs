@@ -95,8 +95,8 @@ pub fn examine(parts: &[Part], patients: &mut Patients) -> Result<()> {
 
 /// Refuses a cohort that leaves a series nothing to read, and notes the fields that are sparse or never change.
 pub fn examine_series(parts: &[Part], patients: &mut Patients) -> Result<()> {
-    let (sample, series) = (patients.sample(), || parts.iter().filter(|part| part.source == Source::Visits));
-    if !sample.has_enough(|case| parts.iter().any(|part| part.has(case))) || series().next().is_none() {
+    let (sample, has_series) = (patients.sample(), parts.iter().any(|part| part.source == Source::Visits));
+    if !sample.has_enough(|case| parts.iter().any(|part| part.has(case))) || !has_series {
         refuse!(
             "too few patients have a scan, lab result or visit on or before their index_date. Without assessments, \
              nothing later is read: to predict from a later day, give that day as the index_date"

@@ -209,14 +209,13 @@ impl ModalitySpec {
                 }
                 None => Vec::from_iter(available.get(pattern.as_str()).copied()),
             };
-            let longer = available
-                .iter()
-                .filter(|column| column.strip_prefix(pattern.as_str()).is_some_and(|rest| rest.starts_with('_')));
-            if found.is_empty() && self.required && longer.clone().next().is_some() {
-                refuse!("modality {}: no patient has a value for '{pattern}'; there is {}", self.name, listed(longer));
-            }
             if found.is_empty() && self.required {
-                refuse!("modality {}: no patient has a value for '{pattern}', or it is an identifier", self.name);
+                let start = format!("{pattern}_");
+                let hint = match listed(available.iter().filter(|column| column.starts_with(&start))) {
+                    longer if longer.is_empty() => ", or it is an identifier".to_owned(),
+                    longer => format!("; there is {longer}"),
+                };
+                refuse!("modality {}: no patient has a value for '{pattern}'{hint}", self.name);
             }
             let new = found.into_iter().filter(|column| seen.insert(*column));
             columns.extend(new.map(|name| Column { name: name.to_owned(), reading: reading.clone() }));

@@ -32,17 +32,21 @@ fn of<'a>(
     recipes: &Recipes,
 ) -> Needs {
     let (mut baseline, mut series) = (Vec::new(), BTreeMap::new());
-    let recipe = |service: Service| recipes.get(&service).cloned().unwrap_or(service.default_recipe());
+    let ct = recipes.get(&Service::Radiology).cloned().unwrap_or(Service::Radiology.default_recipe());
     for (column, is_series) in columns {
-        match service(column) {
-            Some(Service::Radiology) if is_series => drop(series.insert(FileKind::Ct, recipe(Service::Radiology))),
-            Some(Service::LabSeries) if is_series && is_blood(column) => {}
-            other => baseline.extend(other),
+        let service = service(column);
+        if !is_series {
+            baseline.extend(service);
+            continue;
         }
-        if is_series && service(column) != Some(Service::Radiology) {
+        series.insert(FileKind::Visits, Recipe::named(visits::RECIPE));
+        if service == Some(Service::Radiology) {
+            series.insert(FileKind::Ct, ct.clone());
+        } else {
             series.insert(FileKind::Labs, Service::LabSeries.default_recipe().with(visits::OTHER_TESTS, true));
+            // It may turn out to have no dates, as a driver flag or ECOG would.
+            baseline.extend(service.filter(|_| !is_blood(column)));
         }
-        series.extend(is_series.then(|| (FileKind::Visits, Recipe::named(visits::RECIPE))));
     }
     Needs { series, ..Needs::of(baseline).with(recipes) }
 }

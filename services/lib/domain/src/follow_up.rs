@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::cohort::Member;
+use crate::dated::assessments;
 use crate::{Observed, Outcome, Result, refuse, table};
 
 const DAYS_PER_MONTH: f64 = 365.25 / 12.0;
@@ -41,17 +42,8 @@ pub struct FollowUp(pub Vec<(i32, Recist)>);
 
 impl FollowUp {
     fn assessed(member: &Member) -> Result<Self> {
-        let (index_date, mut all) = (member.case.as_ref().map_err(Clone::clone)?.index_date, Vec::new());
-        for table in &member.recorded.assessments {
-            for &(date, recist) in table.as_ref().map_err(Clone::clone)? {
-                let Some(first_dose) = index_date else {
-                    refuse!("the case has assessments but no index_date; give the date of its first dose");
-                };
-                all.extend((date > first_dose).then(|| ((date - first_dose).num_days() as i32, recist)));
-            }
-        }
-        all.sort();
-        all.dedup();
+        let index_date = member.case.as_ref().map_err(Clone::clone)?.index_date;
+        let all = assessments::by_day(&member.recorded.assessments, index_date)?;
         if let Some(two) = all.windows(2).find(|two| two[0].0 == two[1].0) {
             refuse!("two assessments on day {} after the first dose disagree; keep one", two[0].0);
         }

@@ -26,6 +26,22 @@ pub(crate) fn of_rows(rows: &[Row], time: usize, response: usize) -> Result<Vec<
     Ok(assessments)
 }
 
+/// Those of a case's tables that are after the first dose, by their days from it, in order and each once.
+pub fn by_day(tables: &[Result<Vec<Assessment>>], index_date: Option<NaiveDate>) -> Result<Vec<(i32, Recist)>> {
+    let mut all = Vec::new();
+    for table in tables {
+        for &(date, recist) in table.as_ref().map_err(Clone::clone)? {
+            let Some(first_dose) = index_date else {
+                refuse!("the case has assessments but no index_date; give the date of its first dose");
+            };
+            all.extend((date > first_dose).then(|| ((date - first_dose).num_days() as i32, recist)));
+        }
+    }
+    all.sort();
+    all.dedup();
+    Ok(all)
+}
+
 /// For each of some files that differ only in `patient`.
 fn read(files: &[&CaseFile]) -> Vec<Result<Vec<Assessment>>> {
     let all = files[0].read(|path| {
