@@ -42,7 +42,7 @@ fn keys_guard_everything_but_health_and_the_api_description() {
             guarded += 1;
         }
     }
-    assert_eq!(guarded, 21);
+    assert_eq!(guarded, 22);
 
     let issued = api.post("/v1/keys", &json!({"name": "portal"})).expect(201);
     let portal = Api::new(&api.url, issued["key"].as_str().unwrap());

@@ -4,6 +4,8 @@
 mod command_line;
 mod ct;
 mod durability;
+mod encoders;
+mod he_response;
 mod http;
 mod jobs;
 mod reference;
@@ -14,3 +16,4 @@ mod slides;
 mod slow;
 mod study;
 mod support;
+mod tile_models;

@@ -36,7 +36,7 @@ fn fusion_reads_an_uploaded_slides_tiles_as_a_stream() {
         let red = tile.bytes.iter().step_by(3).map(|&red| f64::from(red)).sum::<f64>() / (299.0 * 299.0);
         assert_eq!((&tile.shape[..], red), (&[299, 299, 3][..], number(row, "normalised_r")));
     }
-    let refused = tiles(Recipe::named("he-tiles").with("resolution", 2), usize::MAX).remove(0);
+    let refused = tiles(Recipe::named("he-tiles").with("resolution", 20), usize::MAX).remove(0);
     assert_eq!(refused.unwrap_err().kind, ErrorKind::Invalid);
 }
 

@@ -17,6 +17,7 @@ mirror!(prediction::Interval, domain::Interval, [low, high]);
 mirror!(prediction::Modality, domain::ModalityReport, [name, present, risk, attention, missing]);
 mirror!(prediction::Point, domain::SurvivalPoint, [months, probability, low, high]);
 mirror!(prediction::Curve, domain::SurvivalCurve, [outcome, hazard_ratio, median_months], convert[points]);
+mirror!(prediction::Slide, domain::SlideReport, [file, score, tiles, area_mm2, pictures]);
 mirror!(prediction::Visit, domain::VisitWeight, [series, weight], dates[date]);
 mirror!(
     prediction::Dated,
@@ -30,7 +31,7 @@ mirror!(
     domain::Prediction,
     [model, model_version, outcome, score, score_meaning, response_probability, base_rate, risk, group, inputs,
      evidence, unused],
-    convert [survival, modalities, visits, timeline, warnings],
+    convert [survival, modalities, slides, visits, timeline, warnings],
     optional[probability_interval],
     dates[as_of]
 );

@@ -9,7 +9,7 @@ use immunofuse_domain::analysis::{Breakdown, Design, Purpose, Task};
 use immunofuse_domain::dated::assessments;
 use immunofuse_domain::{DEFAULT_MODEL, Outcome};
 use immunofuse_fusion::local::Extract;
-use immunofuse_fusion::{Bundle, Model, analysis};
+use immunofuse_fusion::{Model, ModelFiles, analysis};
 
 use crate::cohort::Cohort;
 use crate::output::{self, Format};
@@ -112,19 +112,20 @@ pub fn run(arguments: Analysis) -> anyhow::Result<()> {
     let (task, Shared { input, report: folder }, out) = arguments.task();
     let unwritable = |path: &Path| format!("{} cannot be written", path.display());
     analysis::check(&task)?;
-    out.as_deref().map(Bundle::check_vacant).transpose()?;
+    out.as_deref().map(ModelFiles::check_vacant).transpose()?;
     let (model, (mut members, notes)) = (task.model().map(Model::open).transpose()?, input.read()?);
     assessments::load(&mut members);
     // Before the work, which may be long.
     folder.iter().try_for_each(|folder| std::fs::create_dir_all(folder).with_context(|| unwritable(folder)))?;
     let extract: Extract = &|service, recipe, cases| input.extract(service, recipe, cases);
-    let ct_recipe = immunofuse_radiology::recipe;
-    let cohort = immunofuse_fusion::Cohort { members: &members, notes, extract, ct_recipe, cancel: Default::default() };
+    let (slides, ct_recipe) = (&input.slides(None), immunofuse_radiology::recipe);
+    let cohort =
+        immunofuse_fusion::Cohort { members: &members, notes, extract, slides, ct_recipe, cancel: Default::default() };
     let analysis::Finished { report, bundle } = analysis::run(&task, &cohort, model.as_ref())?;
 
     report.notes.iter().for_each(|note| eprintln!("note: {note}"));
     if let Some((bundle, out)) = bundle.zip(out) {
-        bundle.write(&out)?;
+        bundle.files().write(&out)?;
         eprintln!("saved version {} in {}", bundle.version(), out.display());
     }
     if let Some(folder) = folder {

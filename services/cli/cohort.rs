@@ -9,6 +9,7 @@ use immunofuse_domain::{Block, CaseFile, Extraction, Recipe, Result, Service};
 use immunofuse_runtime::cache;
 
 use crate::output::Format;
+use crate::slide_access::LocalSlides;
 
 #[derive(Args)]
 pub struct Cohort {
@@ -26,7 +27,7 @@ pub struct Cohort {
     /// Local lab codes and the time zone, for files that name no site_map
     #[arg(long, value_name = "FILE")]
     site_map: Option<PathBuf>,
-    /// Keep the features of scans and slides here, so that a later run computes only those of new ones
+    /// Keep the features and embeddings of scans and slides here, so that a later run computes only those of new ones
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
@@ -39,15 +40,18 @@ impl Cohort {
         let extractor = crate::extractor(service);
         match (&self.cache, service) {
             (Some(folder), Service::Radiology | Service::Pathology) => {
-                let extraction =
-                    |files: &[CaseFile]| Extraction { service, recipe: recipe.clone(), files: files.into() };
-                cases
-                    .iter()
-                    .map(|files| cache::in_folder(folder, &*extractor, extraction(files)).map(Arc::new))
-                    .collect()
+                let cached = |files: &&[CaseFile]| {
+                    let extraction = Extraction { service, recipe: recipe.clone(), files: files.to_vec() };
+                    cache::in_folder(folder, extractor.revision(), extraction, &|| extractor.extract(recipe, files))
+                };
+                cases.iter().map(cached).map(|block| block.map(Arc::new)).collect()
             }
             _ => extractor.extract_shared(recipe, cases),
         }
+    }
+
+    pub fn slides(&self, pictures: Option<PathBuf>) -> LocalSlides {
+        LocalSlides { cache: self.cache.clone(), pictures }
     }
 
     /// With any notes on the reading.

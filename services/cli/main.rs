@@ -7,9 +7,13 @@ mod example;
 mod features;
 mod output;
 mod predict;
+mod progress;
 mod results;
 mod serve;
+mod slide_access;
 mod slides;
+mod tile_folder;
+mod tiles;
 mod timeline;
 
 use std::path::PathBuf;
@@ -18,6 +22,7 @@ use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 use immunofuse_domain::{Extractor, RESEARCH_NOTICE, Service};
+use immunofuse_networks::device;
 
 /// Candle allocates for every operation, and glibc hands that memory back to the kernel between training steps.
 #[global_allocator]
@@ -32,6 +37,8 @@ struct Arguments {
     /// Threads for computing [default: one per core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    #[command(flatten)]
+    device: device::Settings,
 }
 
 #[derive(Subcommand)]
@@ -50,6 +57,9 @@ enum Command {
     Predict(predict::Predict),
     #[command(flatten)]
     Analysis(Box<analysis::Analysis>),
+    /// Train a classifier of image tiles, or apply one
+    #[command(subcommand)]
+    Tiles(tiles::Tiles),
     /// Manage the models that a server offers
     #[command(subcommand)]
     Models(serve::Models),
@@ -64,6 +74,9 @@ enum Command {
         /// Follow each patient through treatment: labs, assessments, and dated scans in files.csv
         #[arg(long)]
         serial: bool,
+        /// Write a melanoma cohort with H&E slides instead, and some of them annotated in annotated.csv
+        #[arg(long, conflicts_with = "serial")]
+        he: bool,
     },
 }
 
@@ -86,15 +99,17 @@ fn set_threads(requested: Option<u16>) {
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
     set_threads(arguments.threads);
+    device::choose(arguments.device, |note| eprintln!("note: {note}"))?;
     match arguments.command {
         Command::Serve(options) => serve::block_on(serve::everything(options)),
         Command::Service { name, options } => serve::block_on(serve::one(name, options)),
         Command::Features(arguments) => features::run(arguments),
         Command::Predict(arguments) => predict::predict(arguments),
         Command::Analysis(arguments) => analysis::run(*arguments),
+        Command::Tiles(command) => tiles::run(command),
         Command::Models(command) => serve::block_on(serve::models(command)),
-        Command::Synthesize { dir, patients, seed, serial } => {
-            example::synthesize(&dir, patients as usize, seed, serial)
+        Command::Synthesize { dir, patients, seed, serial, he } => {
+            example::synthesize(&dir, patients as usize, seed, serial, he)
         }
     }
 }

@@ -1,7 +1,10 @@
 //! `immunofuse predict`.
 
+use std::path::PathBuf;
+
 use anyhow::{bail, ensure};
 use clap::Args;
+use immunofuse_domain::catalogue::HE_SCORE;
 use immunofuse_domain::dated::assessments;
 use immunofuse_domain::{AsOf, DEFAULT_MODEL, Outcome, Prediction};
 use immunofuse_fusion::{Model, local};
@@ -27,6 +30,9 @@ pub struct Predict {
     /// For simta or recurrent, a row per case and date: the risk over time, and each visit's weight
     #[arg(long)]
     timeline: bool,
+    /// Save each H&E slide's heat map here, with class activation maps of its lowest and highest tile
+    #[arg(long, value_name = "DIR")]
+    maps: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -43,7 +49,7 @@ impl Scored<'_> {
     const LAST_COLUMNS: [&'static str; 8] =
         ["as_of", "outcome", "model", "model_version", "evidence", "unused", "warnings", "error"];
 
-    fn cells(&self, curves: &[Outcome], width: usize) -> Vec<Value> {
+    fn cells(&self, curves: &[Outcome], has_slides: bool, width: usize) -> Vec<Value> {
         let mut cells = vec![json!(self.case_id)];
         if let Some(prediction) = self.prediction {
             let interval = prediction.probability_interval;
@@ -60,6 +66,10 @@ impl Scored<'_> {
             cells.extend(
                 prediction.modalities.iter().flat_map(|modality| [modality.risk, modality.attention]).map(Value::from),
             );
+            if has_slides {
+                let maps = Vec::from_iter(prediction.slides.iter().filter_map(|slide| slide.pictures.get("heat_map")));
+                cells.extend([json!(prediction.inputs.get(HE_SCORE)), json!(maps)]);
+            }
             cells.push(json!(prediction.as_of));
             cells.extend(
                 [
@@ -87,8 +97,9 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
         assessments::load(&mut members);
     }
     notes.iter().for_each(|note| eprintln!("note: {note}"));
-    let results =
-        local::predict(&model, &members, &|service, recipe, cases| arguments.input.extract(service, recipe, cases));
+    ensure!(model.reads_he() || arguments.maps.is_none(), "only a model that reads H&E slides has maps");
+    let extract: local::Extract = &|service, recipe, cases| arguments.input.extract(service, recipe, cases);
+    let results = local::predict(&model, &members, extract, &arguments.input.slides(arguments.maps.clone()));
     let curves: Vec<Outcome> = model.outcomes().into_iter().filter(|outcome| outcome.is_timed()).collect();
     let rows = members.iter().zip(&results).map(|(member, result)| Scored {
         case_id: &member.case_id,
@@ -107,11 +118,12 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
         .into_iter()
         .chain(per_curve)
         .chain(per_modality)
+        .chain([HE_SCORE, "heat_maps"].map(Into::into).into_iter().filter(|_| model.reads_he()))
         .chain(Scored::LAST_COLUMNS.map(Into::into))
         .collect();
     match arguments.input.format {
         Format::Text if arguments.timeline => crate::timeline::print(&model, &members, &results)?,
-        Format::Text => output::print_csv(&header, rows.map(|row| row.cells(&curves, header.len())))?,
+        Format::Text => output::print_csv(&header, rows.map(|row| row.cells(&curves, model.reads_he(), header.len())))?,
         Format::Json => output::print_json(&rows.collect::<Vec<_>>())?,
     }
     let errors: Vec<_> = members

@@ -9,6 +9,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use immunofuse_domain::Service;
 use immunofuse_fusion::Bundle;
 use immunofuse_fusion::registry::Registry;
+use immunofuse_fusion::slides::TileModel;
 use immunofuse_gateway::{Config, Gateway};
 use immunofuse_runtime::{Store, features, shutdown_on_signal, start_logging};
 use tokio::net::TcpListener;
@@ -45,7 +46,7 @@ pub enum Name {
 
 #[derive(Subcommand)]
 pub enum Models {
-    /// Copy a trained model into the store. A running server offers it at once
+    /// Copy a trained model or tile model into the store. A running server offers it at once
     Add {
         dir: PathBuf,
         /// What clients will call it [default: the folder's name]
@@ -179,10 +180,17 @@ pub async fn one(name: Name, options: Options) -> anyhow::Result<()> {
 pub async fn models(command: Models) -> anyhow::Result<()> {
     match command {
         Models::Add { dir, name, folder } => {
-            let bundle = Bundle::read(&dir)?;
             let name = name.unwrap_or_else(|| dir.file_name().unwrap_or_default().to_string_lossy().into_owned());
-            Registry::new(Store::open(&folder.data_dir)?).add(&name, &bundle).await?;
-            println!("added {name}, version {}, to {}", bundle.version(), folder.data_dir.display());
+            let (registry, place) = (|| Store::open(&folder.data_dir).map(Registry::new), folder.data_dir.display());
+            if dir.join(TileModel::MANIFEST_FILE).exists() {
+                let model = TileModel::read(&dir)?;
+                registry()?.add_tile_model(&name, &model).await?;
+                println!("added the tile model {name} to {place}");
+            } else {
+                let bundle = Bundle::read(&dir)?;
+                registry()?.add(&name, &bundle).await?;
+                println!("added {name}, version {}, to {place}", bundle.version());
+            }
         }
         Models::List(folder) => output::print_json(&Registry::new(Store::open(&folder.data_dir)?).cards().await?)?,
     }

@@ -1,8 +1,6 @@
 //! `immunofuse features ihc`, `he`, `stains` and `layers`.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
 use clap::Args;
 use immunofuse_domain::catalogue::{ANNOTATION_LAYERS, HE_TILES, STAIN_VECTORS};
@@ -10,6 +8,7 @@ use immunofuse_domain::{Block, CaseFile, Extractor, FileKind, Recipe, Service};
 use immunofuse_pathology::Pathology;
 
 use crate::features::{file_with, save, with_settings};
+use crate::progress;
 
 #[derive(Args)]
 struct Slide {
@@ -49,7 +48,7 @@ pub struct He {
     #[command(flatten)]
     slide: Slide,
     /// Micrometres per pixel of the tiles [default: 0.5]
-    #[arg(long, value_name = "0.5|1")]
+    #[arg(long, value_name = "X")]
     resolution: Option<String>,
     /// Also measure each tile's nuclei
     #[arg(long)]
@@ -72,17 +71,7 @@ pub struct Stains {
     mpp: Option<String>,
 }
 
-/// Silent for work that takes under a second.
-fn show_progress(share: f64) {
-    static DUE: Mutex<Option<Instant>> = Mutex::new(None);
-    let Ok(mut due) = DUE.lock() else { return };
-    if Instant::now() >= *due.get_or_insert_with(|| Instant::now() + Duration::from_secs(1)) {
-        eprintln!("progress: {:.0}% of the slide", 100.0 * share);
-        *due = Some(Instant::now() + Duration::from_secs(5));
-    }
-}
-
-const PATHOLOGY: Pathology = Pathology { progress: show_progress };
+pub const PATHOLOGY: Pathology = Pathology { progress: |share| progress::show("the slide", share) };
 
 impl Slide {
     fn extract(self, recipe: Recipe, [slide_kind, mask_kind]: [FileKind; 2]) -> anyhow::Result<Block> {

@@ -7,6 +7,7 @@ mod pathology;
 mod radiology;
 mod series;
 mod statistics;
+mod tiles;
 mod validation;
 
 #[track_caller]

@@ -11,6 +11,7 @@ pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Value,
+    pub bytes: Vec<u8>,
 }
 
 impl Reply {
@@ -40,11 +41,12 @@ impl Api {
         let request = request.header("Authorization", format!("Bearer {}", self.key));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         let (parts, mut body) = self.agent.run(request.body(body).unwrap()).unwrap().into_parts();
-        let text = body.read_to_string().unwrap();
+        let bytes = body.read_to_vec().unwrap();
         Reply {
             status: parts.status.as_u16(),
             headers: parts.headers,
-            body: serde_json::from_str(&text).unwrap_or(text.into()),
+            body: serde_json::from_slice(&bytes).unwrap_or(String::from_utf8_lossy(&bytes).into()),
+            bytes,
         }
     }
 

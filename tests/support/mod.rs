@@ -1,5 +1,6 @@
 mod api;
 mod system;
+mod tiles;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use api::Api;
 pub use system::{ADMIN_KEY, Process, Server, SixProcesses};
+pub use tiles::{ENCODER, H_AND_E, tiny_encoder};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_immunofuse");
 
@@ -81,17 +83,23 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
-/// A folder with the synthetic `cohort.csv`, and in `model` a DyAM trained on all its modalities.
-pub static SYNTHETIC: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("synthetic");
-    // Made once per build, and shared by runners that give each test a process.
+/// A folder that is made once per build, and shared by runners that give each test a process.
+fn shared_folder(name: &str, make: impl FnOnce(&Path)) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let lock = std::fs::File::create(folder.with_extension("lock")).unwrap();
     lock.lock().unwrap();
     let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
     if written(&folder.join("model/manifest.json")) < written(Path::new(BINARY)) {
         std::fs::remove_dir_all(&folder).ok();
-        let (cohort, model) = (run(&["synthesize", &text(&folder), "--patients", "120"]), text(folder.join("model")));
-        run(&["train", cohort.trim(), "--method", "dyam", "--outcome", "response", "--repeats", "3", "--out", &model]);
+        make(&folder);
     }
     folder
+}
+
+/// A folder with the synthetic `cohort.csv`, and in `model` a DyAM trained on all its modalities.
+pub static SYNTHETIC: LazyLock<PathBuf> = LazyLock::new(|| {
+    shared_folder("synthetic", |folder| {
+        let (cohort, model) = (run(&["synthesize", &text(folder), "--patients", "120"]), text(folder.join("model")));
+        run(&["train", cohort.trim(), "--method", "dyam", "--outcome", "response", "--repeats", "3", "--out", &model]);
+    })
 });

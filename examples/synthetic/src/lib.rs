@@ -5,6 +5,7 @@
 //! each modality predicts a little and together they predict more.
 
 mod course;
+mod he;
 mod images;
 mod tables;
 
@@ -12,6 +13,7 @@ use std::io;
 use std::path::Path;
 
 use chrono::{Days, NaiveDate};
+pub use he::write_he_cohort;
 use immunofuse_domain::FileKind;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng as Random;

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use axum::body::Bytes;
 use chrono::{DateTime, Utc};
 use immunofuse_domain::{AsOf, Case, Prediction, RESEARCH_NOTICE};
 use serde::Serialize;
@@ -75,10 +76,25 @@ async fn read(pool: &PgPool, id: Uuid) -> Answer<StoredPrediction> {
 }
 
 pub async fn get_when_finished(app: &App, id: Uuid, patience: Duration) -> Answer<StoredPrediction> {
-    let prediction = when_finished(app, id, patience, || read(&app.pool, id), |prediction| prediction.status).await?;
+    let mut prediction =
+        when_finished(app, id, patience, || read(&app.pool, id), |prediction| prediction.status).await?;
     let stored = cases::get(&mut *app.pool.acquire().await?, prediction.case).await?;
+    if let Progress::Scored(scored) = &mut prediction.progress {
+        for name in scored.slides.iter_mut().flat_map(|slide| slide.pictures.values_mut()) {
+            *name = format!("/v1/cases/{}/pictures/{name}", prediction.case);
+        }
+    }
     let case = Case { as_of: prediction.snapshot.as_of, ..stored.into() };
     Ok(StoredPrediction { notice: RESEARCH_NOTICE, superseded: case != prediction.snapshot, ..prediction })
+}
+
+/// Nothing else that was computed from the case has such a name.
+pub async fn picture(app: &App, case: Uuid, name: &str) -> Answer<Bytes> {
+    cases::get(&mut *app.pool.acquire().await?, case).await?;
+    let is_picture =
+        name.strip_suffix(".png").is_some_and(|stem| stem.len() <= 64 && stem.chars().all(|c| c.is_ascii_hexdigit()));
+    let stored = if is_picture { app.store.get_computed(case, name).await? } else { None };
+    stored.ok_or_else(|| Problem::not_found("picture"))
 }
 
 /// Freezes the case, pins the model's version and queues the job, all or nothing.

@@ -63,6 +63,7 @@ pub fn router(app: App) -> Router {
         .routes(routes!(files::erase_file))
         .routes(routes!(predictions::create_prediction))
         .routes(routes!(predictions::get_prediction))
+        .routes(routes!(predictions::get_picture))
         .routes(routes!(predictions::list_models))
         .routes(routes!(cohorts::create_cohort))
         .routes(routes!(cohorts::get_cohort, cohorts::erase_cohort))

@@ -1,7 +1,7 @@
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::HeaderMap;
-use axum::response::Response;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
 use immunofuse_domain::{AsOf, DEFAULT_MODEL, ModelCard, checked_text};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -54,6 +54,14 @@ pub async fn get_prediction(
     headers: HeaderMap,
 ) -> Answer<Json<StoredPrediction>> {
     predictions::get_when_finished(&app, id, prefer::patience(&headers)).await.map(Json)
+}
+
+/// Read a picture that a prediction links to. Erasing any of the case's files erases its pictures.
+#[utoipa::path(get, path = "/v1/cases/{id}/pictures/{name}", tag = "predictions",
+    params(("id" = Uuid, Path), ("name" = String, Path)),
+    responses((status = OK, description = "The picture.", content_type = "image/png")))]
+pub async fn get_picture(State(app): State<App>, Path((case, name)): Path<(Uuid, String)>) -> Answer<Response> {
+    Ok(([(header::CONTENT_TYPE, "image/png")], predictions::picture(&app, case, &name).await?).into_response())
 }
 
 /// List the models, with what each was made for and how it validated.

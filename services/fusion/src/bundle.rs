@@ -1,6 +1,5 @@
-//! A trained model as two immutable files. They hold no patient identifiers.
+//! A trained model as immutable files. They hold no patient identifiers.
 
-use std::io::Write;
 use std::path::Path;
 
 use immunofuse_domain::analysis::Method;
@@ -13,14 +12,15 @@ use sha2::{Digest, Sha256};
 
 use crate::calibrator::{Calibrated, Calibrations};
 use crate::column::Source;
+use crate::model_files::{self, ModelFiles, Read};
 use crate::plan::Needs;
 use crate::population::Population;
 use crate::predictor::Predictor;
 use crate::scaling::Modality;
+use crate::slides::{Imaging, Pinned};
 
 pub const MANIFEST_FILE: &str = "manifest.json";
 pub const WEIGHTS_FILE: &str = "weights.safetensors";
-pub const FORMAT_VERSION: u32 = 1;
 
 /// What lets a series model predict after the first dose.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -70,6 +70,8 @@ pub struct Manifest {
     pub population: Population,
     #[serde(flatten)]
     pub needs: Needs,
+    #[serde(default, skip_serializing_if = "Imaging::is_empty")]
+    pub(crate) imaging: Imaging,
     /// The model's own outcome, and then any further survival curves.
     pub heads: Vec<Head>,
     pub recalibrated_from: Option<String>,
@@ -113,17 +115,15 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 impl Bundle {
-    pub fn from_files(manifest_json: Vec<u8>, weights: Vec<u8>) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format_version: u32,
-        }
-        let damaged = |error| Error::invalid(format!("{MANIFEST_FILE} is damaged: {error}"));
-        let Versioned { format_version } = serde_json::from_slice(&manifest_json).map_err(damaged)?;
-        if format_version != FORMAT_VERSION {
-            refuse!("the bundle has format {format_version}, and this program reads {FORMAT_VERSION}; upgrade it");
-        }
-        let mut manifest: Manifest = serde_json::from_slice(&manifest_json).map_err(damaged)?;
+    /// `read` gives any other of its files.
+    pub fn from_files(manifest_json: Vec<u8>, read: Read) -> Result<Self> {
+        Self::with_encoders(manifest_json, Vec::new(), read)
+    }
+
+    fn with_encoders(manifest_json: Vec<u8>, loaded: Vec<Pinned>, read: Read) -> Result<Self> {
+        let (mut manifest, weights): (Manifest, _) =
+            (model_files::parse(MANIFEST_FILE, &manifest_json)?, read(WEIGHTS_FILE)?);
+        manifest.imaging.load(loaded, read)?;
         if sha256(&weights) != manifest.weights_sha256 {
             refuse!("{WEIGHTS_FILE} is damaged, or is another model's");
         }
@@ -158,39 +158,24 @@ impl Bundle {
         let weights = safetensors::serialize(tensors, None).map_err(Error::internal)?;
         manifest.weights_sha256 = sha256(&weights);
         // Read back, so that nothing is saved that could not be opened.
-        Self::from_files(serde_json::to_vec_pretty(&manifest).map_err(Error::internal)?, weights)
+        let json = serde_json::to_vec_pretty(&manifest).map_err(Error::internal)?;
+        Self::with_encoders(json, manifest.imaging.encoders().cloned().collect(), &|_| Ok(weights.clone()))
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
-        let read = |name| std::fs::read(folder.join(name)).map_err(|error| Error::invalid(format!("{name}: {error}")));
-        read(MANIFEST_FILE)
-            .and_then(|manifest| Self::from_files(manifest, read(WEIGHTS_FILE)?))
-            .map_err(|error| error.at(folder.display()))
-    }
-
-    /// The manifest comes last: a bundle exists once it is there.
-    pub fn files(&self) -> [(&'static str, &[u8]); 2] {
-        [(WEIGHTS_FILE, &self.files[1]), (MANIFEST_FILE, &self.files[0])]
-    }
-
-    /// Lets `train` refuse before it does the work.
-    pub fn check_vacant(folder: &Path) -> Result<()> {
-        if [MANIFEST_FILE, WEIGHTS_FILE].iter().any(|name| folder.join(name).exists()) {
-            refuse!(
-                "{} already holds a model, and a model is never overwritten; choose another folder",
-                folder.display()
-            );
+        if folder.join(crate::slides::TileModel::MANIFEST_FILE).exists() {
+            refuse!("{} classifies tiles, and not patients; use it with `tiles predict` or --tissue", folder.display());
         }
-        Ok(())
+        model_files::read(folder, MANIFEST_FILE, Self::from_files)
     }
 
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        let write = |(name, bytes)| {
-            let mut file = std::fs::File::create_new(folder.join(name))?;
-            file.write_all(bytes).and_then(|()| file.sync_all())
-        };
-        let written = std::fs::create_dir_all(folder).and_then(|()| self.files().into_iter().try_for_each(write));
-        written.map_err(|error| Error::invalid(format!("{} cannot be written: {error}", folder.display())))
+    pub fn files(&self) -> ModelFiles<'_> {
+        let encoders = self.manifest.imaging.encoders().filter_map(Pinned::file);
+        ModelFiles::new(
+            encoders.chain([(WEIGHTS_FILE.into(), &self.files[1][..])]),
+            MANIFEST_FILE,
+            self.files[0].clone(),
+        )
     }
 
     /// A digest of the manifest, which holds the digest of the weights.

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 /// Where curves are given.
 pub const MONTHS: [f64; 15] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 9.0, 12.0, 15.0, 18.0, 24.0, 30.0, 36.0, 48.0, 60.0];
 
+pub const HIGH_RISK: &str = "high risk";
+
 /// Where the training scores lay. Fits differ in their offset and scale, so scores are compared only after this.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Standard {
@@ -89,6 +91,9 @@ pub struct Combination {
     pub ranking: f64,
     pub standard: Standard,
     pub calibrator: Calibrator,
+    /// The standardised risk above which a patient is at high risk, from the held-out patients' ROC curve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,6 +110,7 @@ pub struct Calibrated<'a> {
     pub risk: f64,
     /// Whether it reliably predicted the outcome in held-out patients.
     pub is_informative: bool,
+    pub group: Option<&'static str>,
 }
 
 impl Calibrated<'_> {
@@ -121,11 +127,15 @@ impl Calibrated<'_> {
 
 impl Calibrations {
     pub fn apply(&self, present: &[String], score: f64) -> Option<Calibrated<'_>> {
-        let Combination { calibrator, standard, .. } =
+        let Combination { calibrator, standard, threshold, .. } =
             self.combinations.iter().find(|one| one.modalities == present)?;
         let is_informative =
             [calibrator].into_iter().chain(&self.recalibration).all(|stage| stage.slope().is_informative());
-        let own = Calibrated { calibrator, risk: standard.apply(score), is_informative };
+        let risk = standard.apply(score);
+        // A label with no interval would say more than a score that told nobody apart can.
+        let group =
+            threshold.filter(|_| is_informative).map(|threshold| if risk > threshold { HIGH_RISK } else { "low risk" });
+        let own = Calibrated { calibrator, risk, is_informative, group };
         Some(self.recalibration.as_ref().map_or(own, |calibrator| Calibrated {
             calibrator,
             risk: own.log_risk(),

@@ -1,17 +1,19 @@
 //! A case's stated facts and computed blocks as one set of named numbers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use chrono::NaiveDate;
 use immunofuse_domain::analyte::{PDL1_TPS, TMB};
-use immunofuse_domain::catalogue::{NLR_OR_DNLR, PRIOR_THERAPY};
+use immunofuse_domain::catalogue::{HE_SCORE, NLR_OR_DNLR, PRIOR_THERAPY};
 use immunofuse_domain::{
-    Block, BlockRow, Case, FileKind, Prediction, Result, RowKey, SampleKey, Service, Warning, refuse, table,
+    Block, BlockRow, Case, Error, FileKind, Prediction, Result, RowKey, SampleKey, Service, Warning, refuse, table,
 };
 
 use crate::lab_baseline;
 use crate::lesions::{Lesions, is_drawn};
 use crate::plan::{Plan, outside_baseline, unstained};
+use crate::slides::Tiles;
 use crate::visits::{Series, Visits};
 
 /// A stated and a computed value that differ by more than this share are reported.
@@ -38,6 +40,8 @@ pub struct Inputs<'a> {
     pub computed: BTreeMap<String, f64>,
     pub lesions: Lesions,
     pub visits: Visits,
+    /// In training, from each H&E slide.
+    pub tiles: Vec<Arc<Tiles>>,
     /// The plan's.
     pub index_date: Option<NaiveDate>,
     progressed: Option<i32>,
@@ -62,6 +66,16 @@ pub fn heed<'a>(block: &'a Block, rows: impl Iterator<Item = &'a BlockRow>, warn
     Ok(())
 }
 
+/// In training each fold has its own, so a number that only tells slides apart stands in for it.
+fn he_score(plan: &Plan) -> Result<Option<f64>> {
+    if !plan.he_slides.is_empty() {
+        return Err(Error::internal("the H&E slides were not read"));
+    }
+    let stand_ins = plan.sampled.iter().map(|tiles| tiles.embeddings.iter().map(|&value| f64::from(value)).sum());
+    let scores = Vec::from_iter(plan.scored.iter().map(|slide| slide.score).chain(stand_ins));
+    Ok((!scores.is_empty()).then(|| immunofuse_stats::mean(&scores)))
+}
+
 impl<'a> Inputs<'a> {
     /// `blocks` answer the plan's extractions, in order.
     pub fn assemble(case: &'a Case, plan: &Plan, blocks: &[&Block]) -> Result<Self> {
@@ -73,6 +87,7 @@ impl<'a> Inputs<'a> {
             computed,
             lesions,
             visits,
+            tiles: plan.sampled.clone(),
             index_date,
             progressed: plan.progressed,
             sample,
@@ -98,6 +113,7 @@ impl<'a> Inputs<'a> {
                 None => inputs.take(block, block.rows.iter())?,
             }
         }
+        inputs.computed.extend(he_score(plan)?.map(|score| (HE_SCORE.to_owned(), score)));
         Ok(inputs)
     }
 

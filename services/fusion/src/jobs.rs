@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::analysis::{self, Finished};
 use crate::messages::all_good;
+use crate::slides::Remote;
 use crate::{Cohort, FeatureClients, Model};
 
 /// As for `nice`. Linux keeps it for each thread.
@@ -113,11 +114,11 @@ impl Jobs {
                 join_stored(&mut members, stored, &store)?;
                 assessments::load(&mut members);
             }
+            let remote = Remote { store, features, runtime, cancel: cancel.clone(), wants_pictures: false };
             let extract = |service: Service, recipe: &Recipe, cases: &[&[CaseFile]]| {
                 let one = |files: &&[CaseFile]| {
                     let extraction = Extraction { service, recipe: recipe.clone(), files: files.to_vec() };
-                    let answer = runtime.block_on(cancel.run_until_cancelled(features.extract(&extraction)));
-                    answer.unwrap_or_else(|| Err(Error::unavailable("the analysis was stopped"))).map(Arc::new)
+                    remote.wait(remote.features.extract(&extraction)).map(Arc::new)
                 };
                 cases.iter().map(one).collect()
             };
@@ -125,7 +126,7 @@ impl Jobs {
             let ct_recipe = |name: &str| Ok(Recipe::named(name));
             analysis::run(
                 &task,
-                &Cohort { members: &members, notes, extract: &extract, ct_recipe, cancel: cancel.clone() },
+                &Cohort { members: &members, notes, extract: &extract, slides: &remote, ct_recipe, cancel },
                 model.as_deref(),
             )
         };

@@ -3,7 +3,8 @@
 //! cohort's tables and assessments.
 //!
 //! A prediction is three steps: [`Model::plan`] chooses the files, the caller runs the plan's extractions, and
-//! [`Model::predict`] scores. The command line and the server differ only in the second.
+//! [`Model::predict`] scores. A model with tile networks reads its slides before the
+//! extractions. The command line and the server differ only in how they reach the services.
 
 pub mod analysis;
 mod bundle;
@@ -19,6 +20,7 @@ mod lesions;
 pub mod local;
 mod messages;
 mod model;
+mod model_files;
 mod plan;
 mod population;
 mod predictor;
@@ -26,6 +28,7 @@ pub mod registry;
 mod scaling;
 mod serial;
 pub mod service;
+pub mod slides;
 mod timeline;
 mod trained;
 mod training;
@@ -34,4 +37,5 @@ mod visits;
 pub use bundle::Bundle;
 pub use clients::FeatureClients;
 pub use model::Model;
+pub use model_files::ModelFiles;
 pub use training::Cohort;

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use crate::Model;
 use crate::plan::Plan;
+use crate::slides::{Progress, SlideAccess};
 
 /// Like [`Extractor::extract_shared`](immunofuse_domain::Extractor::extract_shared), for any service.
 pub type Extract<'a> = &'a (dyn Fn(Service, &Recipe, &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> + Sync);
@@ -24,17 +25,33 @@ fn identity(Extraction { service, recipe, files }: &Extraction) -> (String, Vec<
     (format!("{service} {recipe:?} {}", files.iter().map(shared).collect::<String>()), own)
 }
 
+fn contained<T>(culprit: &str, work: impl FnOnce() -> T) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .map_err(|_| Error::internal(format!("{culprit} crashed on this input")))
+}
+
 /// Plans every case, runs each distinct extraction once, and hands each case its blocks. Results are in order.
 pub(crate) fn with_blocks<'a, T: Send>(
     members: &[&'a Member],
-    extract: Extract,
+    (extract, progress): (Extract, Progress),
     plan: impl Fn(usize, &Case) -> Result<Plan> + Sync,
+    read_slides: impl Fn(&mut Plan) -> Result<()>,
     finish: impl Fn(&'a Case, &Plan, &[&Block]) -> Result<T> + Sync,
 ) -> Vec<Result<T>> {
     let planned = |(place, member): (usize, &&'a Member)| {
         member.case.as_ref().map_err(Clone::clone).and_then(|case| Ok((case, plan(place, case)?)))
     };
-    let plans: Vec<Result<(&Case, Plan)>> = members.par_iter().enumerate().map(planned).collect();
+    let mut plans: Vec<Result<(&Case, Plan)>> = members.par_iter().enumerate().map(planned).collect();
+    // One case at a time, since a slide's tiles keep every thread or the GPU busy.
+    for (done, planned) in plans.iter_mut().enumerate() {
+        let Ok((_, plan)) = planned else { continue };
+        if !plan.he_slides.is_empty() {
+            progress("the cases' slides", done as f64 / members.len() as f64);
+        }
+        if let Err(error) = contained("a tile network", || read_slides(plan)).flatten() {
+            *planned = Err(error);
+        }
+    }
 
     // Extractions that differ only in whose they are read their files once.
     let (mut groups, mut places) = (Vec::<Vec<&Extraction>>::new(), HashMap::new());
@@ -56,8 +73,8 @@ pub(crate) fn with_blocks<'a, T: Send>(
     let run = |group: &[&Extraction]| {
         let (Extraction { service, recipe, .. }, cases) =
             (group[0], Vec::from_iter(group.iter().map(|one| &one.files[..])));
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| extract(*service, recipe, &cases)))
-            .unwrap_or_else(|_| vec![Err(Error::internal(format!("{service} crashed on this input"))); group.len()])
+        contained(service.name(), || extract(*service, recipe, &cases))
+            .unwrap_or_else(|error| vec![Err(error); group.len()])
     };
     // One case per thread at a time. Nested work stealing would instead let a thread hold many scans in memory.
     let (queue, mut blocks) = (std::sync::Mutex::new(groups.iter().enumerate()), HashMap::new());
@@ -75,8 +92,16 @@ pub(crate) fn with_blocks<'a, T: Send>(
 }
 
 /// One result per member, in order.
-pub fn predict(model: &Model, members: &[Member], extract: Extract) -> Vec<Result<Prediction>> {
+pub fn predict(
+    model: &Model,
+    members: &[Member],
+    extract: Extract,
+    slides: &dyn SlideAccess,
+) -> Vec<Result<Prediction>> {
     let members: Vec<&Member> = members.iter().collect();
     let plan = |place: usize, case: &Case| model.plan(case)?.with_progression(&members[place].recorded.assessments);
-    with_blocks(&members, extract, plan, |case, plan, blocks| model.predict(case, plan, blocks))
+    let read_slides = |plan: &mut Plan| model.read_slides(plan, slides);
+    with_blocks(&members, (extract, slides.progress()), plan, read_slides, |case, plan, blocks| {
+        model.predict(case, plan, blocks)
+    })
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use immunofuse_domain::catalogue::service_of;
+use immunofuse_domain::catalogue::{HE_SCORE, service_of};
 use immunofuse_domain::{
-    AsOf, Block, Case, DEFAULT_MODEL, Error, ModelCard, Outcome, Prediction, Result, Service, Target, refuse,
+    AsOf, Block, Case, CaseFile, DEFAULT_MODEL, Error, FileKind, ModelCard, Outcome, Prediction, Result, Service,
+    Target, refuse,
 };
 
 use crate::bundle::Bundle;
@@ -15,6 +16,7 @@ use crate::inputs::Inputs;
 use crate::plan::{self, Needs, Plan};
 use crate::population::Population;
 use crate::scaling::Modality;
+use crate::slides::SlideAccess;
 use crate::trained;
 
 /// Facts that choose files or raise warnings, and so are not unused although no model reads them as numbers.
@@ -41,7 +43,9 @@ impl Model {
         if name == DEFAULT_MODEL {
             let manifest = include_bytes!("../builtin/nsclc/manifest.json");
             let weights = include_bytes!("../builtin/nsclc/weights.safetensors");
-            return Some(Bundle::from_files(manifest.into(), weights.into()).map(|bundle| Self::trained(name, bundle)));
+            return Some(
+                Bundle::from_files(manifest.into(), &|_| Ok(weights.into())).map(|bundle| Self::trained(name, bundle)),
+            );
         }
         formulas::ALL.iter().find(|formula| formula.name == name).map(|formula| Ok(Self::formula(formula)))
     }
@@ -175,6 +179,19 @@ impl Model {
         self.plan_until(case, self.day(case)?)
     }
 
+    pub(crate) fn has_slides_to_read(&self, plan: &Plan) -> bool {
+        self.bundle().is_some_and(|bundle| bundle.manifest.imaging.has_work(plan))
+    }
+
+    pub(crate) fn read_slides(&self, plan: &mut Plan, access: &dyn SlideAccess) -> Result<()> {
+        self.bundle().map_or(Ok(()), |bundle| bundle.manifest.imaging.read(plan, access, None))
+    }
+
+    /// Whether it scores H&E slides.
+    pub fn reads_he(&self) -> bool {
+        self.needs.he
+    }
+
     /// `blocks` answer the plan's extractions, in order.
     pub fn predict(&self, case: &Case, plan: &Plan, blocks: &[&Block]) -> Result<Prediction> {
         self.score(&Inputs::assemble(case, plan, blocks)?, plan, plan.last_day)
@@ -187,6 +204,7 @@ impl Model {
             model_version: self.card.version.clone(),
             outcome: self.card.outcome.clone(),
             as_of: plan.index_date,
+            slides: plan.scored.clone(),
             warnings: self.population.warnings(inputs, uses_tmb),
             ..Prediction::default()
         };
@@ -224,7 +242,12 @@ fn unused(inputs: &Inputs, plan: &Plan, prediction: &Prediction) -> Vec<String> 
     let (contributors, used): (BTreeSet<_>, BTreeSet<_>) =
         (computed.map(source).chain(of_series).collect(), plan.used.iter().collect());
     let files = case.files.iter().enumerate();
-    let files = files.filter(|(place, file)| !used.contains(place) || !contributors.contains(&file.kind.service()));
+    let contributes = |file: &CaseFile| match file.kind {
+        FileKind::HeSlide => plan.scored.iter().any(|slide| slide.file == file.name) && read.contains(HE_SCORE),
+        FileKind::HeMask => read.contains(HE_SCORE),
+        kind => contributors.contains(&kind.service()),
+    };
+    let files = files.filter(|(place, file)| !used.contains(place) || !contributes(file));
     let is_own = |column: &&str| service_of(column).is_none();
     let variables = inputs.visits.columns().filter(|column| is_own(column) && !is_read(column)).map(str::to_owned);
     facts.chain(variables).chain(files.map(|(_, file)| file.to_string())).collect()

@@ -35,7 +35,7 @@ pub fn score_meaning(method: Method) -> &'static str {
     match method {
         Method::Dyam | Method::Uniform => "DyAM risk from -1 to 1; higher is less likely to respond",
         Method::LogisticAverage => "mean logistic risk from -0.5 to 0.5; higher is less likely to respond",
-        Method::Logistic | Method::Mil | Method::Simta | Method::Recurrent => {
+        Method::Logistic | Method::Tiles | Method::Mil | Method::Simta | Method::Recurrent => {
             "log odds of no response, were the classes balanced"
         }
         Method::SurvivalForest => "log of the forest's mean cumulative hazard; higher is worse",
@@ -96,7 +96,7 @@ impl Predictor {
                 weighted_mean(&self.votes(modalities, cases).unwrap_or_default(), cases)
             }
             Self::Linear(model) => model.predict(&joined(modalities, cases)),
-            Self::Mil(network) => bags(modalities, cases).iter().map(|bag| network.logit(bag)).collect(),
+            Self::Mil(network) => network.logits(&bags(modalities, cases)),
             Self::Serial(network, history) => at_first_dose(network, &history.courses(modalities, cases)),
             Self::Forest(forest) => {
                 forest.trees.predict(&joined(modalities, cases)).iter().map(|mean| (mean + LEAST_HAZARD).ln()).collect()
@@ -123,7 +123,9 @@ impl Predictor {
         let (width, mut rest) = (sizes.iter().sum::<usize>(), &numbers[..]);
         match method {
             Method::Dyam | Method::Uniform => Dyam::new(sizes, gate(method), numbers).map(Self::Dyam),
-            Method::Logistic | Method::Cox => (numbers.len() == width + 1).then(|| Self::Linear(linear(&numbers))),
+            Method::Logistic | Method::Tiles | Method::Cox => {
+                (numbers.len() == width + 1).then(|| Self::Linear(linear(&numbers)))
+            }
             Method::LogisticAverage => {
                 let models: Option<_> = sizes.iter().map(|size| rest.split_off(..size + 1).map(linear)).collect();
                 models.filter(|_| rest.is_empty()).map(Self::Average)

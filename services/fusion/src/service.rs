@@ -15,7 +15,9 @@ use tonic::{Request, Response, Status};
 
 use crate::analysis::{self, Finished};
 use crate::jobs::Jobs;
+use crate::plan::Plan;
 use crate::registry::Registry;
+use crate::slides::Remote;
 use crate::{FeatureClients, Model};
 
 struct FusionService {
@@ -23,6 +25,8 @@ struct FusionService {
     store: Store,
     features: Arc<FeatureClients>,
     compute: Compute,
+    /// One case's slides use every thread or the GPU, and take long enough that no other case should wait for them.
+    imaging: Compute,
     jobs: Jobs,
 }
 
@@ -40,6 +44,15 @@ impl FusionService {
         }
     }
 
+    /// Dropping it stops the work.
+    async fn read_slides(&self, model: Arc<Model>, mut plan: Plan) -> Result<Plan> {
+        let (store, features, cancel) = (self.store.clone(), Arc::clone(&self.features), CancellationToken::new());
+        let _stop = cancel.clone().drop_guard();
+        let remote =
+            Remote { store, features, runtime: tokio::runtime::Handle::current(), cancel, wants_pictures: true };
+        self.imaging.run(move || model.read_slides(&mut plan, &remote).map(|()| plan)).await
+    }
+
     async fn predict(&self, request: proto::PredictRequest) -> Result<Prediction> {
         let model = self.registry.get(&request.model).await?;
         if let Some(pinned) = request.model_version.filter(|pinned| *pinned != model.card.version) {
@@ -54,6 +67,9 @@ impl FusionService {
             let files = case.files.iter().filter(|file| file.kind == FileKind::Assessments);
             plan = plan
                 .with_progression(&join_all(files.map(|file| self.read(file.clone(), assessments::of_file))).await)?;
+        }
+        if model.has_slides_to_read(&plan) {
+            plan = self.read_slides(Arc::clone(&model), plan).await?;
         }
         // Every call is seen through, so that one service's outage does not waste the others' work.
         let answers = join_all(plan.extractions.iter().map(|extraction| self.features.extract(extraction))).await;
@@ -138,8 +154,8 @@ pub async fn serve(
 ) -> Result<()> {
     let features = Arc::new(FeatureClients::new(url_of)?);
     let jobs = Jobs::new(store.clone(), Arc::clone(&features))?;
-    let service =
-        FusionService { registry: Registry::new(store.clone()), store, features, compute: Compute::default(), jobs };
+    let (registry, compute, imaging) = (Registry::new(store.clone()), Compute::default(), Compute::limited_to(1));
+    let service = FusionService { registry, store, features, compute, imaging, jobs };
     grpc::serve(listener, FusionServer::new(service).max_decoding_message_size(proto::MAX_MESSAGE_BYTES), shutdown)
         .await
 }

@@ -30,6 +30,7 @@ const MIN_TISSUE_MM2: f64 = 0.01;
 pub struct Square {
     core: Window,
     tumour: Option<Vec<bool>>,
+    only_tissue: bool,
 }
 
 /// The squares of a band that may hold something to analyse, each after the window to read for it.
@@ -44,8 +45,9 @@ pub fn squares(
     let square = |core: Window| {
         let window = [0, 1]
             .map(|axis| core[axis].start.saturating_sub(MARGIN_PIXELS)..size[axis].min(core[axis].end + MARGIN_PIXELS));
+        let only_tissue = tumour.is_none_or(Region::takes_in_glass);
         let tumour = tumour.map_or(Some(None), |region| region.cover(scale, &window).map(Some))?;
-        Some((window, Square { core, tumour }))
+        Some((window, Square { core, tumour, only_tissue }))
     };
     Ok(cores.into_par_iter().filter_map(square).collect())
 }
@@ -69,7 +71,7 @@ impl Square {
         for y in bordered(1) {
             for x in bordered(0) {
                 let place = (y - window[1].start) * picture.width + x - window[0].start;
-                if analysed[place] {
+                if analysed[place] & (tissue[place] | !self.only_tissue) {
                     let is_own_tissue = tissue[place] & xs.contains(&x) & ys.contains(&y);
                     visit([x + border - xs.start, y + border - ys.start], picture.pixels()[place], is_own_tissue);
                 }

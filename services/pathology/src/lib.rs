@@ -14,16 +14,16 @@ mod rescale;
 mod slide;
 mod stains;
 mod texture;
+mod tiles;
 mod view;
 
-use immunofuse_domain::catalogue::{ANNOTATION_LAYERS, HE_TILES, STAIN_VECTORS};
+use immunofuse_domain::catalogue::{ANNOTATION_LAYERS, HE_TILES, STAIN_VECTORS, TILE_GRID, TILE_IMAGE};
 use immunofuse_domain::{
-    Block, BlockRow, CaseFile, Extractor, FileKind, Inspection, Recipe, Result, RowKey, Service, Tensor, Warning,
-    refuse,
+    Block, BlockRow, CaseFile, Extractor, FileKind, Inspection, Recipe, Result, RowKey, Service, Tensor, refuse,
 };
 
-use he::Tiling;
 use preview::Overlay;
+pub use regions::is_tumour;
 use regions::{Drawing, Region};
 use slide::Slide;
 use stains::Stains;
@@ -47,8 +47,14 @@ fn open_slide(file: &CaseFile) -> Result<Slide> {
     file.read(|path| Slide::open(path, &file.facts))
 }
 
-/// The one slide of a kind, and the regions of its mask if it has one.
-fn open(files: &[CaseFile], kind: FileKind) -> Result<(&CaseFile, Slide, Option<Vec<Region>>)> {
+/// The one slide of a kind, and the regions of its mask or else the recipe's `region`. They are the tumour's, or with
+/// `every_layer` each layer's.
+fn open<'a>(
+    recipe: &Recipe,
+    files: &'a [CaseFile],
+    kind: FileKind,
+    every_layer: bool,
+) -> Result<(&'a CaseFile, Slide, Option<Vec<Region>>)> {
     let (masks, slides): (Vec<_>, Vec<_>) = files.iter().partition(|file| is_mask(file));
     let (&[file], [] | [_]) = (&slides[..], &masks[..]) else {
         refuse!("give one {kind} and at most one mask, with every region in it")
@@ -57,7 +63,11 @@ fn open(files: &[CaseFile], kind: FileKind) -> Result<(&CaseFile, Slide, Option<
         refuse!("{file} is not an {kind}");
     }
     let slide = open_slide(file)?;
-    let regions = masks.first().map(|mask| regions::on(&slide, mask, kind == FileKind::HeSlide)).transpose()?;
+    let regions = match (masks.first(), recipe.settings.get("region")) {
+        (Some(mask), _) => Some(regions::on(&slide, mask, every_layer)?),
+        (None, Some(squares)) => Some(vec![Region::of_squares(&slide, &squares.parse()?)]),
+        (None, None) => None,
+    };
     Ok((file, slide, regions))
 }
 
@@ -69,23 +79,15 @@ fn with_colour_policy(recipe: &Recipe) -> Result<Recipe> {
     }
 }
 
-fn tiling(recipe: &Recipe, with_pixels: bool) -> Result<Tiling> {
-    recipe.check_settings(&["resolution", "nuclei", "sample", "seed", "previews", "icc"])?;
-    let (mpp, sample) = (recipe.setting("resolution", 0.5)?, recipe.setting("sample", usize::MAX)?);
-    if ![0.5, 1.0].contains(&mpp) || sample == 0 {
-        refuse!("tiles have a resolution of 0.5 or 1 um a pixel, and a sample has at least one");
-    }
-    let sample = (sample < usize::MAX).then_some((sample, recipe.setting("seed", 0)?));
-    Ok(Tiling { mpp, nuclei: recipe.setting("nuclei", false)?, sample, with_pixels })
-}
-
 impl Pathology {
     fn texture(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
-        recipe.check(Service::Pathology, &["stains", "previews", "icc"])?;
+        recipe.check(Service::Pathology, &["stains", "previews", "icc", "region"])?;
         let stains = recipe
             .setting("stains", Stains::USUAL.as_flattened().iter().map(f64::to_string).collect::<Vec<_>>().join(","))?;
-        let (vectors, resolved) = (Stains::parse(&stains)?, with_colour_policy(recipe)?.with("stains", stains));
-        let (file, slide, regions) = open(files, FileKind::IhcSlide)?;
+        let (vectors, mut resolved) = (Stains::parse(&stains)?, with_colour_policy(recipe)?.with("stains", stains));
+        // A model records this recipe, and the region is one slide's.
+        resolved.settings.remove("region");
+        let (file, slide, regions) = open(recipe, files, FileKind::IhcSlide, false)?;
         let (tumour, mut overlay) = (
             regions.as_ref().map(|regions| &regions[0]),
             recipe.setting("previews", false)?.then(|| Overlay::new(&slide)),
@@ -96,35 +98,12 @@ impl Pathology {
         Ok(Block { attachments, ..Block::new(resolved, columns, vec![row], slide.warnings) })
     }
 
-    fn tiles(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
-        let (tiling, (file, slide, regions)) = (tiling(recipe, false)?, open(files, FileKind::HeSlide)?);
-        let mut block = Block::new(
-            with_colour_policy(recipe)?.with("resolution", tiling.mpp),
-            tiling.columns(),
-            Vec::new(),
-            slide.warnings.clone(),
-        );
-        let mut overlay = recipe.setting("previews", false)?.then(|| Overlay::new(&slide));
-        let mut keep = |tile: he::Tile| {
-            overlay.iter_mut().for_each(|overlay| overlay.add(tile.place.1, &tile.place.0, |_, _| Some(0)));
-            block.rows.push(tile.row);
-            Ok(())
-        };
-        file.read(|_| tiling.cut(&slide, regions.as_deref(), self.progress, &mut keep))?;
-        block.rows.sort_by_key(|row| if let RowKey::Tile { x, y, .. } = row.key { (y, x) } else { (0, 0) });
-        block.warnings.extend(regions.is_none().then(|| {
-            Warning::new("no_tumour_mask", "the slide has no annotation, so tiles were cut from all its tissue")
-        }));
-        block.attachments = file.read(|_| overlay.map_or(Ok(Vec::new()), |overlay| overlay.pictures(&slide, false)))?;
-        Ok(block)
-    }
-
     /// A mask is that of the slide before it.
     fn stain_vectors(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
         recipe.check_settings(&[])?;
         let mut colours = calibrate::Colours::default();
         for files in files.chunk_by(|_, next| is_mask(next)) {
-            let (file, slide, regions) = open(files, FileKind::IhcSlide)?;
+            let (file, slide, regions) = open(recipe, files, FileKind::IhcSlide, false)?;
             file.read(|_| colours.add(&slide, regions.as_ref().map(|regions| &regions[0]), self.progress))?;
         }
         let row = BlockRow { key: RowKey::Whole, values: colours.vectors()?.map(Some).into(), warnings: Vec::new() };
@@ -165,7 +144,8 @@ impl Extractor for Pathology {
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
         match recipe.name.as_str() {
-            HE_TILES => self.tiles(recipe, files),
+            HE_TILES => tiles::table(recipe, files, self.progress),
+            TILE_GRID => tiles::grid(recipe, files, self.revision()),
             STAIN_VECTORS => self.stain_vectors(recipe, files),
             ANNOTATION_LAYERS => layer_areas(recipe, files),
             _ => self.texture(recipe, files),
@@ -173,17 +153,11 @@ impl Extractor for Pathology {
     }
 
     fn stream(&self, recipe: &Recipe, files: &[CaseFile], sink: &mut dyn FnMut(Tensor) -> Result<()>) -> Result<()> {
-        if recipe.name != HE_TILES {
-            refuse!("only recipe '{HE_TILES}' gives a stream");
+        match recipe.name.as_str() {
+            HE_TILES => tiles::stream(recipe, files, self.progress, sink),
+            TILE_IMAGE => files.iter().try_for_each(|file| sink(tiles::image(recipe, file)?)),
+            _ => refuse!("only the recipes '{HE_TILES}' and '{TILE_IMAGE}' give a stream"),
         }
-        let (tiling, (file, slide, regions)) =
-            (tiling(&with_colour_policy(recipe)?, true)?, open(files, FileKind::HeSlide)?);
-        let mut send = |tile: he::Tile| {
-            let (shape, bytes) =
-                (vec![he::TILE_PIXELS as u32, he::TILE_PIXELS as u32, 3], tile.pixels.map(|pixels| pixels.samples));
-            sink(Tensor { row: tile.row, shape, bytes: bytes.unwrap_or_default() })
-        };
-        file.read(|_| tiling.cut(&slide, regions.as_deref(), self.progress, &mut send))
     }
 }
 

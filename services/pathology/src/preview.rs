@@ -53,6 +53,15 @@ fn thumbnail(slide: &Slide) -> Result<Picture> {
     Ok(thumbnail)
 }
 
+/// Full-resolution pixels to one of the thumbnail's.
+pub fn scale(slide: &Slide) -> f64 {
+    View::fitting(slide, SIDE_PIXELS).scale
+}
+
+pub fn plain(slide: &Slide) -> Result<Attachment> {
+    thumbnail(slide).and_then(|thumbnail| png("thumbnail", thumbnail.size(), |place| thumbnail.pixels()[place]))
+}
+
 impl Overlay {
     pub fn new(slide: &Slide) -> Self {
         let view = View::fitting(slide, SIDE_PIXELS);

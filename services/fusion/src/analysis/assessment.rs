@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::baseline_table::BaselineTable;
 use super::comparisons::{self, Comparison};
-use super::probabilities::{Calibration, Decisions, Forecast};
+use super::probabilities::{AtThreshold, Calibration, Decisions, Forecast};
 use super::subgroups::{self, Subgroups};
 use super::survival::{Split, Survival};
 use crate::calibrator::towards_benefit;
@@ -21,6 +21,7 @@ pub struct Assessment {
     pub roc: Option<Vec<[f64; 2]>>,
     pub calibration: Option<Calibration>,
     pub decisions: Option<Decisions>,
+    pub roc_threshold: Option<AtThreshold>,
     pub comparisons: Vec<Comparison>,
     pub survival: Vec<Survival>,
     pub subgroups: Vec<Subgroups>,
@@ -35,10 +36,9 @@ pub fn roc(risks: &[f64], outcomes: &Outcomes) -> Option<Vec<[f64; 2]>> {
     roc_curve(&hopes, &benefited)
 }
 
-/// A patient is at high risk if a benefit is less likely than the forecast's threshold. `followed` are some of `scored`.
+/// `followed` are some of `scored`.
 fn risk_groups(patients: &Patients, scored: &Sample, forecast: &Forecast, followed: &Sample) -> Vec<Split> {
-    let is_high =
-        |case: usize| scored.cases.binary_search(&case).is_ok_and(|at| forecast.probabilities[at] < forecast.threshold);
+    let is_high = |case: usize| scored.cases.binary_search(&case).is_ok_and(|at| forecast.is_high_risk(at));
     let stable = followed.pick(&followed.places(|case| patients.starts_stable[case]));
     let both = [("all patients", followed), ("stable disease", &stable)].into_iter();
     both.filter(|_| !patients.outcome.is_timed())
@@ -63,6 +63,7 @@ impl Assessment {
             mann_whitney_p: if let Outcomes::Binary(failed) = outcomes { mann_whitney(risks, failed) } else { None },
             roc: roc(risks, outcomes),
             calibration: forecast.as_ref().map(|forecast| forecast.calibration(outcomes)),
+            roc_threshold: forecast.as_ref().and_then(|forecast| forecast.at_roc_threshold(outcomes)),
             decisions: forecast.and_then(|forecast| forecast.decisions(outcomes)),
             comparisons,
             subgroups: subgroups::by_each(&facts.subgroups, scored, typical),

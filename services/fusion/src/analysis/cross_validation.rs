@@ -8,7 +8,7 @@ use immunofuse_stats::{Outcomes, antolini_c, mean};
 use serde::Serialize;
 
 use super::assessment::Assessment;
-use super::{Experiment, Report, over_time, probabilities, stability};
+use super::{Experiment, Report, nuclei, over_time, probabilities, stability};
 use crate::training::checkpoints::LaterRisks;
 use crate::training::{Fit, Fold, Learner, Repeat, Risks, Scored, selection};
 
@@ -37,6 +37,7 @@ pub struct Tested<T> {
     chosen: Learner,
     /// Each part, with the columns that were kept.
     kept: Vec<(usize, Vec<usize>)>,
+    nuclei: Vec<nuclei::Measured>,
     pub extra: T,
 }
 
@@ -99,7 +100,8 @@ impl<T: Send> CrossValidated<T> {
             let fit = fold.fit(candidate)?;
             let kept = fit.prepared.iter().map(|one| (one.part, one.columns.clone())).collect();
             let (risks, later, chosen) = (fit.risks(), fit.later_risks(None), fit.chosen.learner);
-            Ok(Tested { antolini_c: antolini(&fit, &risks), risks, later, chosen, kept, extra: extra(fold, &fit)? })
+            let (antolini_c, nuclei) = (antolini(&fit, &risks), nuclei::measure(fold));
+            Ok(Tested { antolini_c, risks, later, chosen, kept, nuclei, extra: extra(fold, &fit)? })
         })?;
         let scored = Scored::new(sample, repeats.iter().map(|repeat| repeat.merged(|fold| &fold.risks)).collect());
 
@@ -108,6 +110,7 @@ impl<T: Send> CrossValidated<T> {
         report.over_time = over_time::of(&data.checkpoints, &later, data.patients.outcome, Some(protocol));
         let folds: Vec<&Tested<T>> = repeats.iter().flat_map(|repeat| &repeat.folds).collect();
         report.selection = selected(experiment, &folds);
+        report.nuclei = nuclei::compare(repeats[scored.typical_repeat()].folds.iter().flat_map(|fold| &fold.nuclei));
         let concordances: Vec<f64> = folds.iter().filter_map(|fold| fold.antolini_c).collect();
         report.antolini_c = (!concordances.is_empty()).then(|| mean(&concordances));
         if candidate.learner.method == Method::Auto {
@@ -143,11 +146,9 @@ impl<T: Send> CrossValidated<T> {
         typical: usize,
     ) -> Option<probabilities::Forecast> {
         let places = experiment.data.patients.sample().places(|case| scored.sample.contains(case));
-        probabilities::cross_fitted(
-            &scored.sample,
-            &scored.repeats[typical],
-            &immunofuse_stats::pick(&self.repeats[typical].fold_of, &places),
-        )
+        let fold_of = immunofuse_stats::pick(&self.repeats[typical].fold_of, &places);
+        let by_roc = experiment.candidate.learner.method == Method::Tiles;
+        probabilities::cross_fitted(&scored.sample, &scored.repeats[typical], &fold_of, by_roc)
     }
 
     pub fn assess(&mut self, experiment: &Experiment) {

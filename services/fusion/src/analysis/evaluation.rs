@@ -8,7 +8,7 @@ use immunofuse_stats::{Outcomes, antolini_c, mean};
 use super::assessment::Assessment;
 use super::probabilities::{Forecast, horizon};
 use super::{ModelName, Report, over_time};
-use crate::calibrator::MONTHS;
+use crate::calibrator::{HIGH_RISK, MONTHS};
 use crate::inputs::Inputs;
 use crate::local::with_blocks;
 use crate::messages::{all_good, anonymous, summarise};
@@ -62,7 +62,8 @@ impl Predicted {
         let (mut notes, mut refusals) = (cohort.notes.clone(), Vec::new());
         let is_assessed = !outcome.is_timed() && cohort.members.iter().any(|member| member.recorded.has_assessments());
         let horizon_days = model.targets().first().and_then(|own| own.horizon_days).filter(|_| is_assessed);
-        let target = Target { outcome, horizon_days };
+        let without_stable = model.targets().first().is_some_and(|own| own.without_stable && own.outcome == outcome);
+        let target = Target { outcome, horizon_days, without_stable };
         let mut members = with_outcome(cohort.members, target, &mut notes)?;
         let refusal = |member: &Member| model.admit(member.case.as_ref().ok()?).err();
         members.retain(|member| refusal(member).map(|error| refusals.push((member.line, error.message))).is_none());
@@ -75,7 +76,8 @@ impl Predicted {
         };
         let all_checkpoints = Checkpoints::of(&members, outcome, horizon_days, true)?;
         let plan = |place: usize, case: &Case| model.plan_until(case, all_checkpoints.last_day(place));
-        let results = with_blocks(&members, cohort.extract, plan, score);
+        let read_slides = |plan: &mut Plan| model.read_slides(plan, cohort.slides);
+        let results = with_blocks(&members, (cohort.extract, cohort.slides.progress()), plan, read_slides, score);
         let results = all_good(members.iter().map(|member| member.line).zip(results))?;
 
         let heads = model.outcomes();
@@ -130,7 +132,11 @@ impl Predicted {
         let probability = |one: &Prediction| {
             if outcome.is_timed() { one.curve(outcome)?.at(months) } else { one.response_probability }
         };
-        Some(Forecast { probabilities: predictions.map(probability).collect::<Option<_>>()?, months, threshold })
+        let groups = predictions
+            .clone()
+            .map(|one| one.group.as_ref().filter(|_| !outcome.is_timed()).map(|group| group == HIGH_RISK));
+        let probabilities = predictions.map(probability).collect::<Option<_>>()?;
+        Some(Forecast { probabilities, months, threshold, above_roc_threshold: groups.collect() })
     }
 
     /// By the predicted curves, at the times that every patient's has.

@@ -10,6 +10,7 @@ mod cross_validation;
 mod document;
 mod effects;
 mod evaluation;
+mod nuclei;
 mod over_time;
 mod probabilities;
 mod stability;
@@ -57,6 +58,8 @@ pub struct Report {
     /// In how many folds `auto` chose each method.
     chosen: BTreeMap<String, usize>,
     selection: Vec<cross_validation::Selected>,
+    /// In held-out H&E tiles.
+    nuclei: Vec<nuclei::NucleusComparison>,
     /// Of a trained linear model.
     coefficients: Vec<train::Coefficient>,
     /// Of a trained model's further survival curves.
@@ -89,6 +92,7 @@ impl Report {
             stability: stability::Stability::default(),
             chosen: BTreeMap::new(),
             selection: Vec::new(),
+            nuclei: Vec::new(),
             coefficients: Vec::new(),
             curves: Vec::new(),
             assessment: None,

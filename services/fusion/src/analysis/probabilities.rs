@@ -2,7 +2,7 @@
 
 use immunofuse_stats::classification::{self, CalibrationBin, Classification, net_benefit, quantile_groups};
 use immunofuse_stats::regression::Regression;
-use immunofuse_stats::{Estimate, Followed, KaplanMeier, Matrix, Outcomes, mean, pick};
+use immunofuse_stats::{Estimate, Followed, KaplanMeier, Matrix, Outcomes, mean, pick, youden_threshold};
 use serde::Serialize;
 
 use crate::calibrator::{Calibrator, MONTHS};
@@ -17,6 +17,8 @@ pub struct Forecast {
     pub months: f64,
     /// At or above it, a patient is expected to benefit.
     pub threshold: f64,
+    /// Who is at high risk by a threshold from the ROC curve, if the method has one.
+    pub above_roc_threshold: Option<Vec<bool>>,
 }
 
 /// The time of the curves that is nearest the median, or failing that the middle of follow-up.
@@ -26,20 +28,24 @@ pub fn horizon(followed: &[Followed]) -> f64 {
     MONTHS.into_iter().min_by(|a, b| (a - middle).abs().total_cmp(&(b - middle).abs())).unwrap_or(middle)
 }
 
-/// Each fold's risks through a calibration fitted to the other folds' risks and outcomes.
-pub fn cross_fitted(sample: &Sample, risks: &[f64], fold_of: &[usize]) -> Option<Forecast> {
+/// Each fold's risks through a calibration fitted to the other folds' risks and outcomes, and `by_roc` against their
+/// threshold.
+pub fn cross_fitted(sample: &Sample, risks: &[f64], fold_of: &[usize], by_roc: bool) -> Option<Forecast> {
     let months = if let Outcomes::Timed(followed) = &sample.outcomes { horizon(followed) } else { 0.0 };
-    let mut probabilities = vec![0.0; risks.len()];
+    let (mut probabilities, mut above) = (vec![0.0; risks.len()], vec![false; risks.len()]);
     for fold in 0..CALIBRATIONS {
         let (held_out, rest): (Vec<usize>, Vec<usize>) =
             (0..risks.len()).partition(|&at| fold_of[at] % CALIBRATIONS == fold);
         let outcomes = Some(sample.outcomes.pick(&rest)).filter(|outcomes| outcomes.evidence() > 0)?;
         let calibrator = Calibrator::fit(&pick(risks, &rest), &outcomes, 1);
+        let cut = by_roc.then(|| youden_threshold(&pick(risks, &rest), &outcomes.events())).flatten();
         for place in held_out {
+            above[place] = cut.is_some_and(|cut| risks[place] > cut);
             probabilities[place] = calibrator.probability(risks[place], months)?;
         }
     }
-    Some(Forecast { probabilities, months, threshold: sample.count() as f64 / risks.len() as f64 })
+    let threshold = sample.count() as f64 / risks.len() as f64;
+    Some(Forecast { probabilities, months, threshold, above_roc_threshold: by_roc.then_some(above) })
 }
 
 #[derive(Debug, Serialize)]
@@ -70,7 +76,27 @@ pub struct Decisions {
     pub decision_curve: Vec<NetBenefit>,
 }
 
+/// Of the high-risk group as a test for no benefit.
+#[derive(Debug, Serialize)]
+pub struct AtThreshold {
+    pub sensitivity: f64,
+    pub specificity: f64,
+}
+
 impl Forecast {
+    pub fn is_high_risk(&self, place: usize) -> bool {
+        self.above_roc_threshold.as_ref().map_or(self.probabilities[place] < self.threshold, |above| above[place])
+    }
+
+    pub fn at_roc_threshold(&self, outcomes: &Outcomes) -> Option<AtThreshold> {
+        let (above, failed) = (self.above_roc_threshold.as_ref()?, outcomes.events());
+        let share_right = |class: bool| {
+            let of_class = above.iter().zip(&failed).filter(|(_, failed)| **failed == class);
+            mean(&Vec::from_iter(of_class.map(|(above, _)| f64::from(*above == class))))
+        };
+        Some(AtThreshold { sensitivity: share_right(true), specificity: share_right(false) })
+    }
+
     pub fn calibration(&self, outcomes: &Outcomes) -> Calibration {
         let chances = &self.probabilities;
         // About 50 patients to a point.

@@ -1,6 +1,6 @@
 //! A model fitted on every patient, and calibrated on the held-out risks of a cross-validation.
 
-use immunofuse_domain::analysis::{Breakdown, Design, Purpose};
+use immunofuse_domain::analysis::{Breakdown, Design, Method, Purpose};
 use immunofuse_domain::{FileKind, Outcome, Result, Service, Target, Validation, refuse};
 use immunofuse_stats::Estimate;
 use serde::Serialize;
@@ -8,9 +8,11 @@ use serde::Serialize;
 use super::cross_validation::CrossValidated;
 use super::over_time::ON_TREATMENT;
 use super::{Experiment, Report};
-use crate::bundle::{Bundle, FORMAT_VERSION, Head, Manifest, OnTreatment};
+use crate::bundle::{Bundle, Head, Manifest, OnTreatment};
 use crate::calibrator::{Calibrations, Combination, Standard};
+use crate::model_files::FORMAT_VERSION;
 use crate::predictor::Predictor;
+use crate::slides::Imaging;
 use crate::training::checkpoints::{LaterRisks, Occasion};
 use crate::training::patients::MIN_EVIDENCE;
 use crate::training::{Candidate, Fit, Fold, Learner, Risks, Scored, checks, modalities};
@@ -78,6 +80,7 @@ impl<'a> Final<'a> {
                 ranking,
                 standard,
                 calibrator: scored.calibrator(),
+                threshold: (self.fit.chosen.learner.method == Method::Tiles).then(|| scored.threshold()).flatten(),
             })
         };
         Calibrations {
@@ -183,6 +186,10 @@ pub fn train(cohort: &crate::Cohort, design: &Design, purpose: &Purpose) -> Resu
         format_version: FORMAT_VERSION,
         population,
         needs: data.needs.clone(),
+        imaging: Imaging {
+            response: whole.slide_scores().map(|scores| scores.classifier.clone()),
+            ..data.imaging.clone()
+        },
         heads,
         recalibrated_from: None,
         data_sha256: data.digest(),

@@ -1,12 +1,18 @@
 //! Which of a case's files are baseline, and so which extractions a model needs.
 
 mod series;
+mod slides;
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use chrono::{NaiveDate, TimeDelta};
-use immunofuse_domain::{Case, CaseFile, Extraction, FileKind, Recipe, Result, Service, Warning, refuse};
+use immunofuse_domain::{Case, CaseFile, Extraction, FileKind, Recipe, Result, Service, SlideReport, Warning, refuse};
+use immunofuse_stats::pick;
 use serde::{Deserialize, Serialize};
+pub use slides::slides_with_masks;
+
+use crate::slides::Tiles;
 
 /// How many days before the first dose an input may be. Tissue has no limit: archival biopsies are the norm.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -30,12 +36,15 @@ pub struct Needs {
     /// The kinds of file that are read at every date.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub series: BTreeMap<FileKind, Recipe>,
+    /// Whether H&E slides are read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub he: bool,
 }
 
 impl Needs {
     pub fn of(services: impl IntoIterator<Item = Service>) -> Self {
         let recipes = services.into_iter().map(|service| (service, service.default_recipe())).collect();
-        Self { recipes, windows: Windows::default(), series: BTreeMap::new() }
+        Self { recipes, windows: Windows::default(), series: BTreeMap::new(), he: false }
     }
 
     /// With these recipes in place of the defaults.
@@ -52,6 +61,10 @@ pub struct Plan {
     /// For each extraction of a series, the date of rows that have none.
     pub(crate) series: Vec<Option<NaiveDate>>,
     pub(crate) series_kinds: Vec<FileKind>,
+    /// Each with its masks, until it is read. It is then scored for a prediction, or sampled for training.
+    pub(crate) he_slides: Vec<Vec<CaseFile>>,
+    pub(crate) scored: Vec<SlideReport>,
+    pub(crate) sampled: Vec<Arc<Tiles>>,
     /// The first dose, or an earlier as-of date in its place.
     pub(crate) index_date: Option<NaiveDate>,
     /// How many days after that a series may reach, and how many scans lie beyond.
@@ -96,6 +109,13 @@ impl<'a> Planner<'a> {
         self.plan.warnings.push(Warning::new(code, message));
     }
 
+    fn note_if_assumed(&mut self, kind: FileKind, date: Option<NaiveDate>) {
+        if date.and(self.plan.index_date).is_none() {
+            let missing = if date.is_none() { "it has no date" } else { "the case has no index_date" };
+            self.warn("assumed_baseline", format!("the {kind} file is assumed to be baseline: {missing}"));
+        }
+    }
+
     /// The files of a kind from the latest baseline date, or failing any, the undated ones.
     fn baseline(&mut self, kind: FileKind, window_days: Option<i64>) -> Result<Vec<usize>> {
         let mut by_date = BTreeMap::<Option<NaiveDate>, Vec<usize>>::new();
@@ -114,9 +134,8 @@ impl<'a> Planner<'a> {
         let undated = by_date.remove(&None).filter(|_| kind == FileKind::Mutations);
         let date = date.filter(|_| undated.is_none());
         places.extend(undated.into_iter().flatten());
-        if date.and(self.plan.index_date).is_none() && kind != FileKind::PanelMatrix {
-            let missing = if date.is_none() { "it has no date" } else { "the case has no index_date" };
-            self.warn("assumed_baseline", format!("the {kind} file is assumed to be baseline: {missing}"));
+        if kind != FileKind::PanelMatrix {
+            self.note_if_assumed(kind, date);
         }
         Ok(places)
     }
@@ -211,7 +230,7 @@ pub fn plan(case: &Case, needs: &Needs, day: i32) -> Result<Plan> {
         let always = (service == Service::Genomics).then(|| service.default_recipe());
         let Some(recipe) = needs.recipes.get(&service).cloned().or(always) else { continue };
         let chosen = planner.choose(service)?;
-        let mut files: Vec<CaseFile> = chosen.iter().map(|&place| case.files[place].clone()).collect();
+        let mut files = pick(&case.files, &chosen);
         if files.is_empty() {
             continue;
         }
@@ -220,6 +239,9 @@ pub fn plan(case: &Case, needs: &Needs, day: i32) -> Result<Plan> {
         }
         planner.plan.used.extend(chosen);
         planner.plan.extractions.push(Extraction { service, recipe, files });
+    }
+    if needs.he {
+        planner.he_slides()?;
     }
     needs.series.iter().try_for_each(|(&kind, recipe)| planner.series(kind, recipe))?;
     Ok(planner.plan)

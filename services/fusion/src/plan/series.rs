@@ -26,7 +26,7 @@ impl Planner<'_> {
     /// `date` is for rows that have none of their own.
     fn ask(&mut self, service: Service, recipe: &Recipe, places: Vec<usize>, date: Option<NaiveDate>) {
         if !places.is_empty() {
-            let files = places.iter().map(|&place| self.case.files[place].clone()).collect();
+            let files = immunofuse_stats::pick(&self.case.files, &places);
             self.plan.extractions.push(Extraction { service, recipe: recipe.clone(), files });
             self.plan.series.push(date);
             self.plan.used.extend(places);

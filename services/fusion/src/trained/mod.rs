@@ -156,6 +156,7 @@ impl Scoring<'_> {
                 (self.prediction.response_probability, self.prediction.probability_interval) =
                     calibrated.response().unzip();
                 self.prediction.base_rate = Some(calibration.base_rate);
+                self.prediction.group = calibrated.group.map(str::to_owned);
             }
             Calibrator::Survival(calibration) => {
                 let point =

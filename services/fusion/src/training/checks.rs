@@ -59,7 +59,7 @@ fn refuse_outcomes(part: &Part, name: &str, sample: &Sample, separating: &mut Ve
 }
 
 fn collinear<'a>(parts: &'a [Part], cases: usize) -> Vec<&'a Column> {
-    let parts = parts.iter().filter(|part| part.source == Source::Case && !part.is_radiomics);
+    let parts = parts.iter().filter(|part| part.source == Source::Case && !part.is_radiomics && !part.is_he());
     let columns: Vec<_> =
         parts.flat_map(|part| part.columns.iter().zip(part.raw.values.columns()).map(move |one| (part, one))).collect();
     if columns.len() > MAX_EXAMINED.min(cases / 2) {
@@ -78,7 +78,8 @@ fn collinear<'a>(parts: &'a [Part], cases: usize) -> Vec<&'a Column> {
 /// Refuses a feature that is an outcome, and notes those that separate it or repeat others.
 pub fn examine(parts: &[Part], patients: &mut Patients) -> Result<()> {
     let mut separating = Vec::new();
-    for (part, (outcome, sample)) in parts.iter().flat_map(|part| patients.samples.iter().map(move |one| (part, one))) {
+    let measured = parts.iter().filter(|part| !part.is_he());
+    for (part, (outcome, sample)) in measured.flat_map(|part| patients.samples.iter().map(move |one| (part, one))) {
         refuse_outcomes(part, &outcome.to_string(), sample, &mut separating)?;
     }
     if !separating.is_empty() {

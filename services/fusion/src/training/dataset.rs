@@ -6,14 +6,15 @@ use std::sync::Mutex;
 use immunofuse_domain::analysis::{Breakdown, Design, Method};
 use immunofuse_domain::cohort::Member;
 use immunofuse_domain::{Block, Case, Error, Result, Service, Site, Target};
-use immunofuse_stats::pick;
+use immunofuse_stats::{Outcomes, pick};
 use tokio_util::sync::CancellationToken;
 
 use super::checkpoints::{Checkpoints, Occasion};
 use super::needs::{self, Recipes};
 use super::part::Part;
 use super::parts::read_parts;
-use super::patients::{MIN_EVIDENCE, Patients, with_outcome};
+use super::patients::{MIN_EVIDENCE, Patients, Sample, with_outcome};
+use super::slides::{self, Slides};
 use super::{Cohort, checks, modalities};
 use crate::bundle::sha256;
 use crate::column::Source;
@@ -21,6 +22,7 @@ use crate::inputs::Inputs;
 use crate::local::with_blocks;
 use crate::messages::{all_good, listed};
 use crate::plan::{Needs, Plan, plan};
+use crate::slides::{Imaging, Sampling};
 
 /// The better of the two in Yang 2021.
 const HORIZON_DAYS: u16 = 90;
@@ -36,6 +38,9 @@ pub struct Dataset {
     pub checkpoints: Checkpoints,
     pub horizon: u16,
     pub trials: usize,
+    /// Its tissue classifiers.
+    pub imaging: Imaging,
+    pub slides: Option<Slides>,
     pub cancel: CancellationToken,
 }
 
@@ -45,6 +50,7 @@ fn extract<'a>(
     members: &[&'a Member],
     needs: &Needs,
     checkpoints: &Checkpoints,
+    read_slides: impl Fn(&mut Plan) -> Result<()>,
 ) -> Result<(Vec<Inputs<'a>>, Recipes)> {
     let used = Mutex::new(BTreeMap::new());
     let assemble = |case, plan: &Plan, blocks: &[&Block]| {
@@ -53,7 +59,7 @@ fn extract<'a>(
         Inputs::assemble(case, plan, blocks)
     };
     let planned = |place: usize, case: &Case| plan(case, needs, checkpoints.last_day(place));
-    let cases = with_blocks(members, cohort.extract, planned, assemble);
+    let cases = with_blocks(members, (cohort.extract, cohort.slides.progress()), planned, read_slides, assemble);
     Ok((all_good(members.iter().map(|member| member.line).zip(cases))?, used.into_inner().map_err(Error::internal)?))
 }
 
@@ -107,7 +113,8 @@ impl Dataset {
         let (outcome, horizon) = (design.outcome.unwrap_or_default(), design.horizon.unwrap_or(HORIZON_DAYS));
         let is_assessed = design.has_series() && cohort.members.iter().any(|member| member.recorded.has_assessments());
         let (taught, follows) = (is_assessed.then_some(horizon), is_assessed && design.is_serial());
-        let target = Target { outcome, horizon_days: taught.filter(|_| follows) };
+        let target =
+            Target { outcome, horizon_days: taught.filter(|_| follows), without_stable: design.without_stable };
         let (specs, mut notes) = (modalities::or_standard(design)?, cohort.notes.clone());
         if design.horizon.is_some() && !is_assessed {
             notes.push("the cohort has no assessments, so the horizon plays no part".into());
@@ -117,7 +124,13 @@ impl Dataset {
         let checkpoints = Checkpoints::of(&members, outcome, taught, follows)?;
 
         let mut recipes = needs::stated_recipes(cohort, design, &specs)?;
-        let (cases, used) = extract(cohort, &members, &needs::of_training(design, &specs, &recipes), &checkpoints)?;
+        let asked = needs::of_training(design, &specs, &recipes);
+        let (imaging, slides) = (slides::tissue(cohort, design, &asked)?, Slides::open(cohort, design)?);
+        let sampling =
+            slides.as_ref().map(|slides| Sampling { trainer: &slides.trainer, cut: slides.cut, seed: design.seed });
+        let (cases, used) = extract(cohort, &members, &asked, &checkpoints, |plan| {
+            imaging.read(plan, cohort.slides, sampling.as_ref())
+        })?;
         let mut parts = read_parts(&specs, &cases, &lines, &mut notes)?;
         recipes.extend(used);
         let needs = needs::of_model(&parts, recipes);
@@ -141,6 +154,8 @@ impl Dataset {
                 _ => error,
             }
         })?;
+        let slides = slides.map(|slides| slides.of(&cases, &parts, &patients)).transpose()?;
+        patients.population.synthetic |= imaging.tissue.iter().any(|model| model.synthetic);
         checks::examine(&parts, &mut patients)?;
         if design.has_series() {
             checks::examine_series(&parts, &mut patients)?;
@@ -152,7 +167,17 @@ impl Dataset {
         let parts = parts.into_iter().flat_map(with_sites).collect();
         let (horizon, trials) =
             (if is_assessed { horizon } else { HORIZON_DAYS }, design.trials.unwrap_or(TRIALS) as usize);
-        Ok(Self { patients, parts, needs, checkpoints, horizon, trials, cancel: cohort.cancel.clone() })
+        Ok(Self {
+            patients,
+            parts,
+            needs,
+            checkpoints,
+            horizon,
+            trials,
+            imaging,
+            slides,
+            cancel: cohort.cancel.clone(),
+        })
     }
 
     /// The modalities as they were asked for.
@@ -168,6 +193,14 @@ impl Dataset {
             if method == Method::Mil || places.len() == 1 { places[..1].to_vec() } else { places[1..].to_vec() }
         };
         groups.iter().flat_map(of_group).collect()
+    }
+
+    /// For a survival curve's sake, a series or a slide is learnt from as it is for the model's own outcome.
+    pub fn as_own_outcome(&self, training: &Sample) -> Sample {
+        match training.outcomes {
+            Outcomes::Timed(_) => self.patients.sample().pick(&training.cases),
+            Outcomes::Binary(_) => training.clone(),
+        }
     }
 
     pub fn groups(&self) -> Vec<&str> {

@@ -15,6 +15,7 @@ use super::patients::Sample;
 use super::resampling::Repeat;
 use super::selection;
 use super::series::{Lessons, summarised};
+use super::slides::SlideScores;
 use crate::column::Source;
 use crate::predictor::Predictor;
 use crate::scaling::{Scaled, joined};
@@ -51,6 +52,7 @@ pub struct Fold<'a> {
     /// Made when first needed, and shared by every candidate.
     prepared: Vec<OnceCell<Option<Rc<Prepared>>>>,
     summarised: Vec<OnceCell<Result<Rc<Prepared>>>>,
+    slide_scores: OnceCell<Result<SlideScores>>,
     inner: OnceCell<Repeat<Fold<'a>>>,
 }
 
@@ -74,6 +76,7 @@ impl<'a> Fold<'a> {
             seed,
             prepared: vec![OnceCell::new(); data.parts.len()],
             summarised: vec![OnceCell::new(); data.parts.len()],
+            slide_scores: OnceCell::new(),
             inner: OnceCell::new(),
         }
     }
@@ -82,9 +85,23 @@ impl<'a> Fold<'a> {
         [&self.training.cases, &self.held_out]
     }
 
+    /// Once a candidate that reads H&E has been fitted.
+    pub fn slide_scores(&self) -> Option<&SlideScores> {
+        self.slide_scores.get()?.as_ref().ok()
+    }
+
+    fn score_slides(&self, candidate: &Candidate) -> Result<()> {
+        let part = candidate.parts.iter().map(|&part| &self.data.parts[part]).find(|part| part.is_he());
+        let Some((slides, part)) = self.data.slides.as_ref().zip(part) else { return Ok(()) };
+        let scores =
+            self.slide_scores.get_or_init(|| slides.score(self.data, part, &self.training, &self.held_out, self.seed));
+        scores.as_ref().map(drop).map_err(Clone::clone)
+    }
+
     /// `None` if no column is left.
     fn prepare(&self, part: usize, columns: &[usize]) -> Option<Rc<Prepared>> {
-        let source = &self.data.parts[part];
+        let source = self.slide_scores().map(|scores| &scores.part).filter(|_| self.data.parts[part].is_he());
+        let source = source.unwrap_or(&self.data.parts[part]);
         let (modality, columns) = source.fit_scaling(&self.training.cases, columns);
         let sides = self.cases().map(|cases| modality.scale(source.raw.pick(cases, &columns)));
         (!columns.is_empty()).then(|| Rc::new(Prepared { part, columns, modality, sides, masked: OnceCell::new() }))
@@ -161,6 +178,7 @@ impl<'a> Fold<'a> {
         if self.data.cancel.is_cancelled() {
             return Err(Error::unavailable("the analysis was stopped"));
         }
+        self.score_slides(candidate)?;
         let mut prepared: Vec<Rc<Prepared>> = candidate.parts.iter().filter_map(|&part| self.selected(part)).collect();
         let Learner { method, history, .. } = candidate.learner;
         if !method.is_serial() {

@@ -1,7 +1,7 @@
 //! A method with its settings, and how each is fitted.
 
 use immunofuse_domain::analysis::{Design, Method, Penalty, Selection};
-use immunofuse_domain::{Result, refuse};
+use immunofuse_domain::{Outcome, Result, refuse};
 use immunofuse_models::dyam::Dyam;
 use immunofuse_models::mil::Mil;
 use immunofuse_stats::regression::{self, Linear, Regression, elastic_net, tuned_strength};
@@ -11,6 +11,7 @@ use immunofuse_stats::{Matrix, Outcomes};
 use crate::predictor::{Predictor, bags, gate};
 use crate::scaling::{Scaled, joined};
 use crate::serial::History;
+use crate::slides::Trainer;
 
 /// The logistic regressions of Vanguri 2022, with scikit-learn's C of 0.1.
 pub const PAPERS_STRENGTH: f64 = 10.0;
@@ -65,11 +66,27 @@ fn check_series(design: &Design) -> Result<()> {
     Ok(())
 }
 
+fn check_slides(design: &Design) -> Result<()> {
+    let outcome = design.outcome.unwrap_or_default();
+    if design.has_he() && outcome.is_timed() {
+        refuse!(
+            "H&E tiles learn from response or disease-control; for survival curves beside that, train with --curves"
+        );
+    }
+    if design.without_stable && (outcome != Outcome::Response || design.has_series()) {
+        refuse!("stable disease can be left out only for the outcome response, and not with a series");
+    }
+    Trainer::check(&design.slides)
+}
+
 impl Learner {
     pub fn usual(method: Method) -> Self {
-        let is_logistic = matches!(method, Method::Logistic | Method::LogisticAverage);
-        let penalty = if is_logistic { Penalty::ElasticNet } else { Penalty::None };
-        let strength = is_logistic.then_some(PAPERS_STRENGTH);
+        let (penalty, strength) = match method {
+            Method::Logistic | Method::LogisticAverage => (Penalty::ElasticNet, Some(PAPERS_STRENGTH)),
+            // Johannet 2021 has no penalty, which a rare regimen would leave without an answer in some fold.
+            Method::Tiles => (Penalty::Ridge, Some(1.0)),
+            _ => (Penalty::None, None),
+        };
         Self { method, penalty, strength, trees: None, leaf_size: None, history: History::Weighed }
     }
 
@@ -86,6 +103,7 @@ impl Learner {
     /// Refuses a setting that would be ignored.
     pub fn new(design: &Design) -> Result<Self> {
         check_series(design)?;
+        check_slides(design)?;
         let outcome = design.outcome.unwrap_or_default();
         let method = design.method.unwrap_or(if outcome.is_timed() { Method::Cox } else { Method::Dyam });
         let has_trees = matches!(method, Method::SurvivalForest | Method::BoostedCox);
@@ -94,10 +112,10 @@ impl Learner {
             (_, true, _) => refuse!("{method} predicts pfs or os; for {outcome} use dyam, logistic or auto"),
             _ => refuse!("{method} predicts a response; for {outcome} use cox, survival-forest, boosted-cox or auto"),
         }
-        let is_linear = matches!(method, Method::Logistic | Method::LogisticAverage | Method::Cox);
+        let is_linear = matches!(method, Method::Logistic | Method::LogisticAverage | Method::Tiles | Method::Cox);
         let penalty = design.penalty.unwrap_or(Self::usual(method).penalty);
         if !is_linear && (design.penalty.is_some() || design.strength.is_some()) {
-            refuse!("only logistic, logistic-average and cox take a penalty");
+            refuse!("only logistic, logistic-average, tiles and cox take a penalty");
         }
         if design.strength.is_some_and(|strength| penalty == Penalty::None || !(1e-6..=1e6).contains(&strength)) {
             refuse!("strength is from 0.000001 to 1000000, and needs a penalty");
@@ -127,7 +145,7 @@ impl Learner {
     }
 
     pub fn is_unpenalised(&self) -> bool {
-        matches!(self.method, Method::Logistic | Method::Cox) && self.penalty == Penalty::None
+        matches!(self.method, Method::Logistic | Method::Tiles | Method::Cox) && self.penalty == Penalty::None
     }
 
     fn linear(&self, features: &Matrix, outcomes: &Outcomes, inner_folds: impl Fn() -> Vec<usize>) -> Result<Linear> {

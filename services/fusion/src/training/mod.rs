@@ -17,6 +17,7 @@ mod resampling;
 mod scored;
 pub(crate) mod selection;
 mod series;
+mod slides;
 
 pub(crate) use dataset::Dataset;
 pub(crate) use fit::{Fit, Risks};
@@ -30,6 +31,7 @@ pub(crate) use scored::Scored;
 use tokio_util::sync::CancellationToken;
 
 use crate::local::Extract;
+use crate::slides::SlideAccess;
 
 /// The cases of an analysis, and the means to read their files.
 pub struct Cohort<'a> {
@@ -37,6 +39,7 @@ pub struct Cohort<'a> {
     /// What reading the tables had to say.
     pub notes: Vec<String>,
     pub extract: Extract<'a>,
+    pub slides: &'a dyn SlideAccess,
     /// From a user's name for a CT recipe.
     pub ct_recipe: fn(&str) -> Result<Recipe>,
     pub cancel: CancellationToken,

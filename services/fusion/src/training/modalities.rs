@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use immunofuse_domain::analysis::Design;
+use immunofuse_domain::analysis::{Design, Method};
 use immunofuse_domain::analyte::LDH_UPPER_LIMIT;
 use immunofuse_domain::catalogue::{self, CT_RECIPES, is_blood, service_of};
 use immunofuse_domain::{Clinical, Error, Recipe, Result, Service, names_an_outcome, refuse, table};
@@ -41,6 +41,10 @@ const STANDARD_SERIAL: [&str; 6] = [
     "genomics=tmb,*_driver",
     "clinical=age,sex,ecog,pack_years,therapy_line,histology,stage",
 ];
+
+/// What Johannet 2021 joins to the slides' score.
+const STANDARD_TILES: [&str; 1] = ["clinical=ecog,regimen"];
+const HE: &str = "he=he_score";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Timing {
@@ -117,7 +121,8 @@ pub fn combinations<T: Clone>(all: &[T]) -> Vec<Vec<T>> {
 pub fn or_standard(design: &Design) -> Result<Vec<ModalitySpec>> {
     let read = |text: &str, timing: Timing, required: bool| Ok(ModalitySpec { timing, required, ..text.parse()? });
     let timing = if design.is_serial() { Timing::AsGiven } else { Timing::Baseline };
-    let asked = design.modalities.iter().map(|text| read(text, timing, true));
+    let implied = (design.has_he() && !design.names_he()).then(|| read(HE, Timing::Baseline, true));
+    let asked = implied.into_iter().chain(design.modalities.iter().map(|text| read(text, timing, true)));
     let mut specs: Vec<ModalitySpec> =
         asked.chain(design.series.iter().map(|text| read(text, Timing::Series, true))).collect::<Result<_>>()?;
     let names = BTreeSet::from_iter(specs.iter().map(|spec| spec.name.clone()));
@@ -127,11 +132,17 @@ pub fn or_standard(design: &Design) -> Result<Vec<ModalitySpec>> {
     if design.has_series() && names.contains(UNDATED) {
         refuse!("beside a series, the name {UNDATED} is taken; call the modality something else");
     }
-    let standard = if design.is_serial() { STANDARD_SERIAL } else { STANDARD };
-    for (place, text) in standard.into_iter().enumerate().filter(|_| design.modalities.is_empty()) {
+    let standard: &[&str] = match design.method {
+        Some(Method::Tiles) => &STANDARD_TILES,
+        _ if design.is_serial() => &STANDARD_SERIAL,
+        _ => &STANDARD,
+    };
+    for (place, text) in standard.iter().enumerate().filter(|_| design.modalities.is_empty()) {
         let spec = read(text, if place < 3 { timing } else { Timing::Baseline }, false)?;
         // Beside series that were named, a serial method reads no others.
-        specs.extend((!names.contains(&spec.name) && (names.is_empty() || !spec.may_be_series())).then_some(spec));
+        specs.extend(
+            (!names.contains(&spec.name) && (design.series.is_empty() || !spec.may_be_series())).then_some(spec),
+        );
     }
     if specs.len() > MAX_MODALITIES {
         refuse!("a model may have at most {MAX_MODALITIES} modalities");
@@ -190,7 +201,8 @@ impl ModalitySpec {
         let (mut columns, mut seen) = (Vec::new(), BTreeSet::new());
         for Column { name: pattern, reading } in &self.patterns {
             let among = |matches: &dyn Fn(&str) -> bool| {
-                available.iter().copied().filter(|column| matches(column) && !names_an_outcome(column)).collect()
+                let is_input = |column: &str| !names_an_outcome(column) && column != catalogue::HE_SCORE;
+                available.iter().copied().filter(|column| matches(column) && is_input(column)).collect()
             };
             let found: Vec<&str> = match pattern.split_once('*') {
                 Some((start, end)) => among(&|column| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use immunofuse_domain::analysis::{Design, Selection};
-use immunofuse_domain::catalogue::{is_blood, service_of};
+use immunofuse_domain::catalogue::{HE_SCORE, is_blood, service_of};
 use immunofuse_domain::dated::visits;
 use immunofuse_domain::{FileKind, Recipe, Result, Service};
 
@@ -31,10 +31,11 @@ fn of<'a>(
     service: impl Fn(&str) -> Option<Service>,
     recipes: &Recipes,
 ) -> Needs {
-    let (mut baseline, mut series) = (Vec::new(), BTreeMap::new());
+    let (mut baseline, mut series, mut he) = (Vec::new(), BTreeMap::new(), false);
     let ct = recipes.get(&Service::Radiology).cloned().unwrap_or(Service::Radiology.default_recipe());
     for (column, is_series) in columns {
         let service = service(column);
+        he |= column == HE_SCORE;
         if !is_series {
             baseline.extend(service);
             continue;
@@ -48,7 +49,7 @@ fn of<'a>(
             baseline.extend(service.filter(|_| !is_blood(column)));
         }
     }
-    Needs { series, ..Needs::of(baseline).with(recipes) }
+    Needs { series, he, ..Needs::of(baseline).with(recipes) }
 }
 
 /// Contours are perturbed only where selection can use them.

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use immunofuse_domain::catalogue::HE_SCORE;
 use immunofuse_domain::{Result, Site, Value, refuse};
-use immunofuse_stats::{Matrix, order};
+use immunofuse_stats::{Matrix, order, pick};
 
 use super::patients::MIN_EVIDENCE;
 use crate::column::{Column, MAX_LEVELS, Reading, Source, level_of};
@@ -20,6 +21,7 @@ const MAX_SIZE: f64 = 1e100;
 /// Yang 2021 drops a field that is missing more often.
 const MOST_MISSING: f64 = 0.1;
 
+#[derive(Clone)]
 pub struct Part {
     pub name: String,
     pub group: String,
@@ -137,7 +139,7 @@ impl Part {
             name: name.to_owned(),
             group: name.to_owned(),
             source,
-            columns: kept.iter().map(|&place| columns[place].clone()).collect(),
+            columns: pick(&columns, &kept),
             perturbed: perturbed.map(|both| both.map(|perturbed| perturbed.values.with_columns(&kept))),
             is_radiomics: false,
             sorted: values.columns().map(sorted_rows).collect(),
@@ -165,6 +167,17 @@ impl Part {
             sorted: raw.values.columns().map(sorted_rows).collect(),
             raw,
         }
+    }
+
+    pub fn is_he(&self) -> bool {
+        self.columns.iter().any(|column| column.name == HE_SCORE)
+    }
+
+    /// A modality of one column, with each case's value replaced.
+    pub fn with_values(&self, values: &[f64]) -> Self {
+        let values = pick(values, &self.raw.owners());
+        let raw = Instances { values: Matrix::single(&values), ..self.raw.clone() };
+        Self { raw, sorted: vec![sorted_rows(&values)], ..self.clone() }
     }
 
     pub fn has_by(&self, case: usize, day: i32) -> bool {

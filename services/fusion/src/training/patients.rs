@@ -35,7 +35,8 @@ pub fn with_outcome<'a>(members: &'a [Member], target: Target, notes: &mut Vec<S
         0 => {}
         lacking => {
             let needed = target.horizon_days.map_or(String::new(), |_| format!(": that needs {}", target.columns()));
-            notes.push(format!("{lacking} patient(s) left out for lack of an outcome{needed}"));
+            let stable = if target.without_stable { "stable disease or " } else { "" };
+            notes.push(format!("{lacking} patient(s) left out for {stable}lack of an outcome{needed}"));
         }
     }
     Ok(known)
@@ -109,6 +110,7 @@ impl Sample {
 pub struct Patients {
     pub outcome: Outcome,
     pub horizon_days: Option<u16>,
+    without_stable: bool,
     /// The outcome, and any of PFS and OS that the cohort records.
     pub samples: BTreeMap<Outcome, Sample>,
     /// Each case's patient.
@@ -143,7 +145,7 @@ impl Patients {
         breakdown: &Breakdown,
         mut notes: Vec<String>,
     ) -> Result<Self> {
-        let Target { outcome, horizon_days } = target;
+        let Target { outcome, horizon_days, without_stable } = target;
         let mut samples = BTreeMap::from([(outcome, sample(members, target)?)]);
         for other in Outcome::TIMED.into_iter().filter(|other| *other != outcome) {
             match sample(members, other.into()) {
@@ -170,6 +172,7 @@ impl Patients {
         Ok(Self {
             outcome,
             horizon_days,
+            without_stable,
             samples,
             numbers,
             starts_stable: members.iter().map(|member| FollowUp::starts_stable(member)).collect(),
@@ -180,7 +183,7 @@ impl Patients {
     }
 
     pub fn target(&self) -> Target {
-        Target { outcome: self.outcome, horizon_days: self.horizon_days }
+        Target { outcome: self.outcome, horizon_days: self.horizon_days, without_stable: self.without_stable }
     }
 
     /// Everyone, with the outcome.

@@ -36,11 +36,22 @@ pub struct Protocol {
     pub seed: u64,
 }
 
+/// In parallel, but for fine-tuning, where one fold takes gigabytes and uses every thread itself.
+fn each<T: Send>(data: &Dataset, count: usize, run: impl Fn(usize) -> Result<T> + Sync + Send) -> Result<Vec<T>> {
+    match data.slides.as_ref().is_some_and(|slides| slides.trainer.spill.is_some()) {
+        true => (0..count).map(run).collect(),
+        false => all_or_first_error((0..count).into_par_iter().map(run)),
+    }
+}
+
 impl Protocol {
     /// `checks` are the permutations and subsamples to run if the design does not say.
     pub fn new(design: &Design, checks: [u32; 2]) -> Result<Self> {
-        // A search in every fold is dear, and Yang 2021 has five folds.
-        let usual = if design.has_series() { [5, 3, 0, 0] } else { [10, 10, checks[0], checks[1]] };
+        // A network in every fold is dear, and Yang 2021 and Johannet 2021 have five folds.
+        let usual = match design.has_series() || design.has_he() {
+            true => [5, if design.slides.fine_tune { 1 } else { 3 }, 0, 0],
+            false => [10, 10, checks[0], checks[1]],
+        };
         let given = [design.folds, design.repeats, design.permutations, design.subsamples];
         let [folds, repeats, permutations, subsamples] =
             std::array::from_fn(|place| u64::from(given[place].unwrap_or(usual[place])));
@@ -79,7 +90,7 @@ impl Protocol {
         let run = |fold: usize| {
             job(&Fold::new(data, self.select, sample, |place| fold_of[place] == fold, seed ^ (fold as u64 + 1) << 24))
         };
-        Ok(Repeat { folds: all_or_first_error((0..used).into_par_iter().map(run))?, fold_of })
+        Ok(Repeat { folds: each(data, used, run)?, fold_of })
     }
 
     pub fn whole<'a>(&self, data: &'a Dataset, sample: &Sample) -> Fold<'a> {
@@ -97,7 +108,7 @@ impl Protocol {
             refuse!("there cannot be more folds than patients, of whom there are {patients}");
         }
         let repeat = |run: usize| self.split(data, sample, [self.folds; 2], self.seed_of(0, run), job);
-        all_or_first_error((0..self.repeats).into_par_iter().map(repeat))
+        each(data, self.repeats, repeat)
     }
 
     /// Cross-validates with the outcomes shuffled, and hands each result to `judge` with the sample that it was of.
@@ -113,7 +124,7 @@ impl Protocol {
                 Sample { cases: cases.clone(), outcomes: outcomes.pick(&shuffled(cases.len(), self.seed_of(1, run))) };
             Ok(judge(&sample, self.split(data, &sample, [self.folds; 2], self.seed_of(2, run), job)?))
         };
-        all_or_first_error((0..self.permutations).into_par_iter().map(run))
+        each(data, self.permutations, run)
     }
 
     /// Likewise, holding out a random tenth.
@@ -125,7 +136,7 @@ impl Protocol {
     ) -> Result<Vec<U>> {
         let sample = data.patients.sample();
         let run = |run: usize| Ok(judge(sample, self.split(data, sample, [1, 10], self.seed_of(3, run), job)?));
-        all_or_first_error((0..self.subsamples).into_par_iter().map(run))
+        each(data, self.subsamples, run)
     }
 }
 

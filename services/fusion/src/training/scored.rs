@@ -1,7 +1,7 @@
 //! Risks from a model that had not seen the patients.
 
 use immunofuse_domain::{Outcome, Result, Validation, refuse};
-use immunofuse_stats::{Ranking, order, pick, standard_deviation};
+use immunofuse_stats::{Ranking, order, pick, standard_deviation, youden_threshold};
 
 use super::fit::Risks;
 use super::patients::Sample;
@@ -60,6 +60,11 @@ impl Scored {
         let everyone = Vec::from_iter(0..self.sample.cases.len()).repeat(self.repeats.len());
         let appearances = everyone.len().div_ceil(self.sample.distinct().max(1));
         Calibrator::fit(&self.repeats.concat(), &self.sample.outcomes.pick(&everyone), appearances)
+    }
+
+    /// From the ROC curve of every repeat's risks.
+    pub fn threshold(&self) -> Option<f64> {
+        youden_threshold(&self.repeats.concat(), &self.sample.outcomes.events().repeat(self.repeats.len()))
     }
 
     /// `protocol` is `None` for a locked model.

@@ -3,7 +3,7 @@
 use immunofuse_domain::Result;
 use immunofuse_domain::analysis::Method;
 use immunofuse_models::simta::{Course, Lesson, Searched, Settings, Simta, Task, search};
-use immunofuse_stats::{Outcomes, pick};
+use immunofuse_stats::pick;
 
 use super::checkpoints::Occasion;
 use super::dataset::Dataset;
@@ -34,9 +34,7 @@ impl Lessons {
         (method, history): (Method, History),
         seed: u64,
     ) -> Self {
-        // For a survival curve's sake, a series is summarised as it is for the model's own outcome.
-        let own = matches!(training.outcomes, Outcomes::Timed(_)).then(|| data.patients.sample().pick(&training.cases));
-        let training = own.as_ref().unwrap_or(training);
+        let training = &data.as_own_outcome(training);
         let lesson = |(place, (course, failed)): (usize, (Course, bool))| {
             let first = modalities.iter().any(|modality| modality.present[place]).then_some((0, failed));
             let assessed =

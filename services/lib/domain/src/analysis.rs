@@ -6,7 +6,8 @@ use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Outcome;
+use crate::catalogue::HE_SCORE;
+use crate::{Outcome, table};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -18,6 +19,7 @@ pub enum Method {
     Mil,
     Simta,
     Recurrent,
+    Tiles,
     Cox,
     SurvivalForest,
     BoostedCox,
@@ -65,6 +67,31 @@ impl fmt::Display for Penalty {
     }
 }
 
+/// How a classifier of tiles is made.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct TileDesign {
+    /// inception-v3 (the default), resnet18, resnet50, dinov2-small, OWNER/NAME on the Hugging Face hub, or on the command
+    /// line a folder. Add @SHA256 to check its weights
+    #[arg(long, value_name = "NAME|DIR")]
+    pub encoder: Option<String>,
+    /// Train the whole encoder, with augmentation, and not only a head on it. It wants a GPU
+    #[arg(long)]
+    pub fine_tune: bool,
+    /// Of fine-tuning; 10 by default
+    #[arg(long, value_name = "N")]
+    pub epochs: Option<u32>,
+    /// Its peak learning rate; 0.00005 by default
+    #[arg(long, value_name = "X")]
+    pub rate: Option<f64>,
+    /// The most tiles to learn from on each slide, or each layer of its annotations; 200 by default
+    #[arg(long, value_name = "N")]
+    pub tiles: Option<u32>,
+    /// Micrometres per pixel: to cut tiles at, 0.5 by default, or that labelled images have
+    #[arg(long, value_name = "X")]
+    pub resolution: Option<f64>,
+}
+
 /// What is fitted, and how it is validated.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema, Args)]
 #[serde(default, deny_unknown_fields)]
@@ -75,8 +102,8 @@ pub struct Design {
     /// response (CR or PR; the default), disease-control (also SD), pfs or os
     #[arg(long, value_name = "O")]
     pub outcome: Option<Outcome>,
-    /// NAME=COLUMN,... A column may hold a *, or be radiomics, a CT recipe, ihc-a, ihc-g, labs, visits, log(COLUMN) or
-    /// sqrt(COLUMN). The default is the standard ones that the cohort has
+    /// NAME=COLUMN,... A column may hold a *, or be radiomics, a CT recipe, ihc-a, ihc-g, he_score, labs, visits,
+    /// log(COLUMN) or sqrt(COLUMN). The default is the standard ones that the cohort has
     #[arg(long = "modality", value_name = "NAME=COLUMN,...")]
     pub modalities: Vec<String>,
     /// Likewise, but read at every visit and summarised by SimTA. simta and recurrent read any dated modality so
@@ -94,16 +121,24 @@ pub struct Design {
     /// The site's optical densities of haematoxylin and DAB, as from `features stains`
     #[arg(long, value_name = "HR,HG,HB,DR,DG,DB")]
     pub stains: Option<String>,
+    #[command(flatten)]
+    pub slides: TileDesign,
+    /// A model from `tiles train`, to find the tumour on slides of its stain that have no annotation
+    #[arg(long, value_name = "MODEL")]
+    pub tissue: Vec<String>,
+    /// Leave out patients whose best response was stable disease, as Johannet 2021 does
+    #[arg(long)]
+    pub without_stable: bool,
     /// Feature selection within each fold. stepwise is backward elimination after that of radiomics, the default
     #[arg(long, ignore_case = true)]
     pub select: Option<Selection>,
     /// Perturbed contours of each lesion, to tell which radiomics are robust; 10 by default
     #[arg(long, value_name = "N")]
     pub perturbations: Option<u32>,
-    /// The default is elastic-net for logistic, and none for cox
+    /// The default is elastic-net for logistic, ridge for tiles, and none for cox
     #[arg(long, ignore_case = true)]
     pub penalty: Option<Penalty>,
-    /// Of the penalty: 1 over scikit-learn's C. The default is 10 for logistic, and for cox is cross-validated
+    /// Of the penalty: 1 over scikit-learn's C. The default is 10 for logistic, 1 for tiles, and for cox is cross-validated
     #[arg(long, value_name = "X")]
     pub strength: Option<f64>,
     /// The default is 200 in a forest and 100 in boosting
@@ -112,16 +147,16 @@ pub struct Design {
     /// The fewest patients in a tree's leaf; by default 3 to 15 in a forest, by the cohort's size, and 1 in boosting
     #[arg(long, value_name = "N")]
     pub leaf_size: Option<u32>,
-    /// 10 by default, and 5 with a series
+    /// 10 by default, and 5 with a series or H&E slides
     #[arg(long, value_name = "N")]
     pub folds: Option<u32>,
-    /// 10 by default, and 3 with a series
+    /// 10 by default, 3 with a series or H&E slides, and 1 with fine-tuning
     #[arg(long, value_name = "N")]
     pub repeats: Option<u32>,
-    /// Cross-validations with shuffled outcomes; by default 20 in a study without a series, and otherwise none
+    /// Cross-validations with shuffled outcomes; by default 20 in a study with neither, and otherwise none
     #[arg(long, value_name = "N")]
     pub permutations: Option<u32>,
-    /// Random 90/10 splits; by default 100 in a study without a series, and otherwise none
+    /// Random 90/10 splits; by default 100 in a study with neither, and otherwise none
     #[arg(long, value_name = "N")]
     pub subsamples: Option<u32>,
     #[arg(long, value_name = "N", default_value_t)]
@@ -135,6 +170,18 @@ impl Design {
 
     pub fn has_series(&self) -> bool {
         self.is_serial() || !self.series.is_empty()
+    }
+
+    /// Whether a modality names the H&E score.
+    pub fn names_he(&self) -> bool {
+        let columns =
+            self.modalities.iter().filter_map(|text| text.split_once('=')).flat_map(|(_, all)| all.split(','));
+        columns.map(table::key).any(|column| column == HE_SCORE)
+    }
+
+    /// Whether a response classifier is trained on H&E tiles.
+    pub fn has_he(&self) -> bool {
+        self.method == Some(Method::Tiles) || self.slides != TileDesign::default() || self.names_he()
     }
 }
 

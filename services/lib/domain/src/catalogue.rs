@@ -46,8 +46,20 @@ const CT_FAMILIES: [&str; 8] = ["shape", "firstorder", "glcm", "gldm", "gldzm", 
 
 /// Pathology's recipes besides its default.
 pub const HE_TILES: &str = "he-tiles";
+pub const TILE_GRID: &str = "tile-grid";
+pub const TILE_IMAGE: &str = "tile-image";
 pub const STAIN_VECTORS: &str = "stain-vectors";
 pub const ANNOTATION_LAYERS: &str = "annotation-layers";
+
+pub const TILE_COLUMNS: [&str; 4] = ["background_fraction", "normalised_r", "normalised_g", "normalised_b"];
+/// They follow those, if they are asked for.
+pub const NUCLEUS_COLUMNS: [&str; 4] =
+    ["nucleus_count", "nucleus_density_per_mm2", "nucleus_area_um2", "nucleus_eccentricity"];
+/// A full-resolution pixel's size is `mpp`, and the others are in such pixels: a tile's side, the first tile's corner,
+/// and a pixel of the thumbnail.
+pub const TILE_GRID_COLUMNS: [&str; 5] = ["tile_side", "mpp", "left", "top", "thumbnail_pixel"];
+/// The mean over a case's H&E slides of their tumour tiles' probability of no benefit. Fusion computes it.
+pub const HE_SCORE: &str = "he_score";
 
 pub const PIXEL_INTENSITY: &str = "PixelIntensity";
 pub const IHC_G_STATISTICS: [&str; 6] = ["min", "max", "mean", "variance", "skewness", "kurtosis"];

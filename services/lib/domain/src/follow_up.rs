@@ -90,16 +90,22 @@ pub struct Target {
     /// At the first assessment this many days ahead, and not over the whole course.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub horizon_days: Option<u16>,
+    /// Patients with stable disease count as having no outcome.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_stable: bool,
 }
 
 impl From<Outcome> for Target {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, horizon_days: None }
+        Self { outcome, horizon_days: None, without_stable: false }
     }
 }
 
 impl Target {
     pub fn definition(self) -> String {
+        if self.without_stable {
+            return "response: best RECIST response CR or PR, among patients whose disease is not merely stable".into();
+        }
         let Some(days) = self.horizon_days else { return self.outcome.definition().to_owned() };
         let what =
             if self.outcome == Outcome::Response { "response: CR or PR" } else { "disease control: CR, PR or SD" };
@@ -108,12 +114,21 @@ impl Target {
 
     /// What a cohort needs to record it.
     pub fn columns(self) -> String {
+        if self.without_stable {
+            return "a bor or assessments that show a response or progression".into();
+        }
         let assessed = |days| format!("assessments that reach day {days}, or end in progression");
         self.horizon_days.map_or_else(|| self.outcome.columns(), assessed)
     }
 
     /// As of the first dose. A best response that the cohort does not state is taken from the assessments.
     pub fn observed(self, member: &Member) -> Result<Option<Observed>> {
+        if self.without_stable {
+            let [response, control] =
+                [Outcome::Response, Outcome::DiseaseControl].map(|it| Self::from(it).observed(member));
+            let control = control.map_err(|error| error.at("stable disease cannot be left out"))?;
+            return Ok(response?.filter(|response| Some(*response) == control));
+        }
         let recist = match (self.horizon_days, self.outcome.observed(&member.recorded)) {
             (Some(days), _) => FollowUp::of(member)?.status(days.into()),
             (None, Ok(None)) if !self.outcome.is_timed() => {

@@ -23,6 +23,7 @@ mod prediction;
 mod site_map;
 pub mod table;
 pub mod text;
+pub mod tiles;
 
 pub use as_of::AsOf;
 pub use block::{Attachment, Block, BlockRow, RowKey, SampleKey, Tensor, Warning};
@@ -38,8 +39,8 @@ pub use lesion::{LesionSites, Site};
 pub use moment::Moment;
 pub use outcome::{Observed, Outcome, Recorded, names_an_outcome};
 pub use prediction::{
-    Interval, ModalityReport, ModelCard, Prediction, SurvivalCurve, SurvivalPoint, TimelinePoint, Validation,
-    VisitWeight,
+    Interval, ModalityReport, ModelCard, Prediction, SlideReport, SurvivalCurve, SurvivalPoint, TimelinePoint,
+    Validation, VisitWeight,
 };
 pub use site_map::SiteMap;
 

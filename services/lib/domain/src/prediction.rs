@@ -71,6 +71,18 @@ pub struct VisitWeight {
     pub weight: Option<f64>,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SlideReport {
+    /// Its path in a table, or its id over HTTP.
+    pub file: String,
+    /// The mean of its tiles' scores, from 0 to 1; higher is worse. It is not a patient's probability.
+    pub score: f64,
+    pub tiles: u32,
+    pub area_mm2: f64,
+    /// Where to find its `heat_map`, and the class activation maps of its `lowest_tile` and `highest_tile`.
+    pub pictures: BTreeMap<String, String>,
+}
+
 /// The prediction as of one date.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TimelinePoint {
@@ -100,9 +112,12 @@ pub struct Prediction {
     /// From a survival model: the hazard ratio of its outcome's curve.
     pub risk: Option<f64>,
     pub survival: Vec<SurvivalCurve>,
-    /// The published group of a formula's score.
+    /// The published group of a formula's score, or a `tiles` model's `high risk` or `low risk`.
     pub group: Option<String>,
     pub modalities: Vec<ModalityReport>,
+    /// The H&E slides that were scored.
+    #[serde(default)]
+    pub slides: Vec<SlideReport>,
     /// Those that a series model read.
     #[serde(default)]
     pub visits: Vec<VisitWeight>,

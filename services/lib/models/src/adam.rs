@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use candle_core::{CpuStorage, CustomOp1, Device, Layout, Shape, Tensor, Var, WithDType};
 use candle_nn::{AdamW, Optimizer, ParamsAdamW};
-use immunofuse_domain::{Error, Result};
+use immunofuse_domain::Result;
 use immunofuse_lanes::{dot, softplus_and_sigmoid};
+use immunofuse_networks::device::failed;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -39,18 +40,25 @@ impl<L: Loss<T>, T: WithDType> CustomOp1 for Fused<L, T> {
 }
 
 /// An Adam step at each of the learning rates.
-pub fn minimise<T: WithDType>(loss: impl Loss<T>, start: Vec<T>, rates: impl Iterator<Item = f64>) -> Result<Vec<T>> {
+pub fn descend<T: WithDType>(
+    start: &[T],
+    rates: impl Iterator<Item = f64>,
+    device: &Device,
+    mut loss: impl FnMut(&Tensor) -> candle_core::Result<Tensor>,
+) -> candle_core::Result<Vec<T>> {
+    let parameters = Var::new(start, device)?;
+    let mut adam = AdamW::new(vec![parameters.clone()], ParamsAdamW { weight_decay: 0.0, ..Default::default() })?;
+    for rate in rates {
+        adam.set_learning_rate(rate);
+        adam.backward_step(&loss(&parameters)?)?;
+    }
+    parameters.to_vec1()
+}
+
+/// Likewise on the CPU, for a loss that gives its own gradient.
+pub fn minimise<T: WithDType>(loss: impl Loss<T>, start: &[T], rates: impl Iterator<Item = f64>) -> Result<Vec<T>> {
     let operation: Arc<Box<dyn CustomOp1 + Send + Sync>> = Arc::new(Box::new(Fused(Mutex::new((loss, Vec::new())))));
-    let run = || {
-        let parameters = Var::new(&start[..], &Device::Cpu)?;
-        let mut adam = AdamW::new(vec![parameters.clone()], ParamsAdamW { weight_decay: 0.0, ..Default::default() })?;
-        for rate in rates {
-            adam.set_learning_rate(rate);
-            adam.backward_step(&parameters.apply_op1_arc(Arc::clone(&operation))?)?;
-        }
-        parameters.to_vec1()
-    };
-    run().map_err(|error| Error::internal(format!("training failed: {error}")))
+    descend(start, rates, &Device::Cpu, |parameters| parameters.apply_op1_arc(Arc::clone(&operation))).map_err(failed)
 }
 
 /// Uniform within 1 over the root of each one's number of inputs, or 0 for none. Candle's generator cannot be seeded.
@@ -82,9 +90,9 @@ pub fn penalise(weights: &[f64], strength: f64, gradient: &mut [f64]) -> f64 {
 }
 
 /// Asserts that a loss has the gradient that finite differences give, that no parameter goes without one, and that it
-/// has the value of an independent calculation.
+/// has the value of an independent calculation. It gives that gradient.
 #[cfg(test)]
-pub fn check(mut loss: impl Loss, parameters: &[f64], expected: f64) {
+pub fn check(mut loss: impl Loss, parameters: &[f64], expected: f64) -> Vec<f64> {
     let mut gradient = vec![0.0; parameters.len()];
     assert!((loss.evaluate(parameters, &mut gradient) - expected).abs() < 1e-12);
     let mut nudged = |place: usize, by: f64| {
@@ -92,9 +100,10 @@ pub fn check(mut loss: impl Loss, parameters: &[f64], expected: f64) {
         parameters[place] += by;
         loss.evaluate(&parameters, &mut vec![0.0; parameters.len()])
     };
-    for (place, ours) in gradient.into_iter().enumerate() {
+    for (place, ours) in gradient.iter().enumerate() {
         let mut across = |by: f64| nudged(place, by) - nudged(place, -by);
         let expected = (8.0 * across(1e-4) - across(2e-4)) / 12e-4;
         assert!(expected.abs() > 1e-7 && (ours - expected).abs() < 1e-9, "{place}: {ours} for {expected}");
     }
+    gradient
 }

@@ -1,6 +1,9 @@
-//! Every Candle model. No other crate depends on Candle, and this one knows nothing of cases or services.
+//! Every model that is trained on Candle. Only this crate and `networks` depend on Candle, and neither knows of cases
+//! or services.
 
 mod adam;
 pub mod dyam;
+mod graph;
 pub mod mil;
 pub mod simta;
+pub mod tiles;

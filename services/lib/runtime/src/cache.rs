@@ -5,18 +5,28 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use immunofuse_domain::{Block, Error, Extraction, Extractor, Result};
+use immunofuse_domain::{Block, CaseFile, Error, Extraction, Result};
 use immunofuse_proto::{self as proto, ExtractRequest};
 use prost::Message;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 
+use crate::Store;
+
 /// The request's files carry the digests of their contents.
-pub(crate) fn block_name(extractor: &dyn Extractor, request: &ExtractRequest) -> String {
-    hex::encode(
-        Sha256::new().chain_update(extractor.revision().to_le_bytes()).chain_update(request.encode_to_vec()).finalize(),
-    )
+pub fn block_name(revision: u32, request: &ExtractRequest) -> String {
+    hex::encode(Sha256::new().chain_update(revision.to_le_bytes()).chain_update(request.encode_to_vec()).finalize())
+}
+
+/// A server's cache, within the case of some stored files.
+pub async fn stored(store: &Store, files: &[CaseFile], name: &str) -> Result<Option<proto::Block>> {
+    Ok(store.get_computed(store.case_of(files)?, name).await?.and_then(|bytes| proto::Block::decode(bytes).ok()))
+}
+
+/// A block is good whether or not it can be cached, and the store logs any failure.
+pub async fn store(store: &Store, files: &[CaseFile], name: &str, block: &proto::Block) {
+    store.put_computed(files, name, block.encode_to_vec()).await.ok();
 }
 
 /// Of a file, or of everything in a folder.
@@ -35,16 +45,20 @@ fn digest(path: &Path) -> io::Result<String> {
 }
 
 /// The command line's cache, in a folder that only its owner may read.
-pub fn in_folder(folder: &Path, extractor: &dyn Extractor, extraction: Extraction) -> Result<Block> {
-    let mut by_content = extraction.clone();
+pub fn in_folder(
+    folder: &Path,
+    revision: u32,
+    mut by_content: Extraction,
+    make: &dyn Fn() -> Result<Block>,
+) -> Result<Block> {
     for file in &mut by_content.files {
         (file.digest, file.path) = (Some(file.read(|path| digest(path).map_err(Error::unreadable))?), PathBuf::new());
     }
-    let path = folder.join(block_name(extractor, &by_content.into()));
+    let path = folder.join(block_name(revision, &by_content.into()));
     if let Some(cached) = fs::read(&path).ok().and_then(|bytes| proto::Block::decode(&bytes[..]).ok()) {
         return cached.try_into();
     }
-    let block = extractor.extract(&extraction.recipe, &extraction.files)?;
+    let block = make()?;
     let keep = || {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;

@@ -1,8 +1,9 @@
 //! The object store. All of a case lies under one prefix, so that erasure reaches what was computed from it.
 //!
 //!     cases/CASE/files/FILE     an upload; a cohort's tables lie likewise under its id
-//!     cases/CASE/blocks/DIGEST  cached features
+//!     cases/CASE/blocks/DIGEST  cached features and embeddings, and pictures
 //!     models/NAME/...           a bundle
+//!     tile-models/NAME/...      a tile model
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use immunofuse_domain::{Error, Result, refuse};
+use immunofuse_domain::{CaseFile, Error, Result, refuse};
 use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
@@ -119,11 +120,36 @@ impl Store {
         unless_gone(tokio::fs::remove_file(self.root.join(Self::file_key(case, file))).await)
     }
 
-    pub(crate) fn block_key(case: Uuid, digest: &str) -> String {
-        format!("cases/{case}/blocks/{digest}")
+    /// The one case that some stored files are of.
+    pub fn case_of(&self, files: &[CaseFile]) -> Result<Uuid> {
+        let mut cases: Vec<Uuid> =
+            files.iter().map(|file| Ok(self.locate_file(&file.path)?.0)).collect::<Result<_>>()?;
+        cases.dedup();
+        match cases[..] {
+            [case] => Ok(case),
+            _ => refuse!("an extraction needs the files of exactly one case"),
+        }
     }
 
-    pub(crate) async fn erase_blocks(&self, case: Uuid) -> Result<()> {
+    fn block_key(case: Uuid, name: &str) -> String {
+        format!("cases/{case}/blocks/{name}")
+    }
+
+    /// Keeps what was computed from some stored files. An erasure that ran meanwhile is not undone by it.
+    pub async fn put_computed(&self, files: &[CaseFile], name: &str, bytes: Vec<u8>) -> Result<()> {
+        let case = self.case_of(files)?;
+        self.put(&Self::block_key(case, name), bytes).await?;
+        match files.iter().all(|file| self.locate_file(&file.path).is_ok_and(|(_, path)| path.exists())) {
+            true => Ok(()),
+            false => self.erase_blocks(case).await,
+        }
+    }
+
+    pub async fn get_computed(&self, case: Uuid, name: &str) -> Result<Option<Bytes>> {
+        self.get(&Self::block_key(case, name)).await
+    }
+
+    async fn erase_blocks(&self, case: Uuid) -> Result<()> {
         unless_gone(tokio::fs::remove_dir_all(self.root.join(Self::block_key(case, ""))).await)
     }
 }

@@ -82,12 +82,23 @@ impl Contingency {
 }
 
 /// The correlation and its p-value.
+fn pearson(mut both: [Vec<f64>; 2]) -> Option<(f64, f64)> {
+    let (count, varies) = (both[0].len(), both.iter().all(|values| values.iter().any(|value| *value != values[0])));
+    (varies && count > 2).then(|| {
+        both.iter_mut().for_each(|values| standardise(values));
+        let correlation = (immunofuse_lanes::dot(&both[0], &both[1]) / count as f64).clamp(-1.0, 1.0);
+        (correlation, correlation_p(correlation, count))
+    })
+}
+
+/// Likewise of the ranks.
 pub fn spearman(one: &[f64], other: &[f64]) -> Option<(f64, f64)> {
-    let mut both = [ranks(one), ranks(other)];
-    both.iter_mut().for_each(|ranks| standardise(ranks));
-    let correlation = (immunofuse_lanes::dot(&both[0], &both[1]) / one.len() as f64).clamp(-1.0, 1.0);
-    let varies = both.iter().all(|ranks| ranks.iter().any(|rank| *rank != 0.0));
-    (varies && one.len() > 2).then(|| (correlation, correlation_p(correlation, one.len())))
+    pearson([ranks(one), ranks(other)])
+}
+
+/// With equal variances. It is the test of the values' correlation with their group.
+pub fn student_t(one: &[f64], other: &[f64]) -> Option<f64> {
+    pearson([[one, other].concat(), [vec![0.0; one.len()], vec![1.0; other.len()]].concat()]).map(|(_, p)| p)
 }
 
 /// Sets the second of each pair to the first, adjusted for the false discovery rate among those that exist.

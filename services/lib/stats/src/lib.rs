@@ -29,7 +29,7 @@ pub use kaplan_meier::{KaplanMeier, Step, log_rank};
 pub use matrix::Matrix;
 pub use outcomes::{Followed, Outcomes};
 pub use pca::{Component, principal_components};
-pub use ranking::{Ranking, auc, roc_curve};
+pub use ranking::{Ranking, auc, roc_curve, youden_threshold};
 pub use summary::{mean, order, pick, quantile, quartiles, standard_deviation, standardise};
 pub use yeo_johnson::yeo_johnson;
 

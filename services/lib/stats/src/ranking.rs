@@ -75,6 +75,15 @@ pub fn roc_curve(risks: &[f64], events: &[bool]) -> Option<Vec<[f64; 2]>> {
     Some([[0.0; 2]].into_iter().chain(points).collect())
 }
 
+/// The risk above which sensitivity and specificity sum to the most (Youden 1950), midway between two that were seen.
+pub fn youden_threshold(risks: &[f64], events: &[bool]) -> Option<f64> {
+    let (curve, mut levels) = (roc_curve(risks, events)?, crate::pick(risks, &order(risks)));
+    levels.dedup();
+    let cuts =
+        levels.windows(2).rev().zip(&curve[1..]).map(|(two, [wrong, right])| (right - wrong, two[0].midpoint(two[1])));
+    cuts.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, threshold)| threshold)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -86,6 +95,17 @@ mod tests {
         assert_eq!(auc(&risks, &events).unwrap().value, 0.875);
         assert_eq!(roc_curve(&risks, &events).unwrap(), [[0.0, 0.0], [0.0, 0.5], [0.5, 1.0], [1.0, 1.0]]);
         assert_eq!(auc(&[0.1], &[true]), None);
+    }
+
+    #[test]
+    fn the_threshold_and_students_test_match_worked_cases() {
+        // Above 4.5 the sensitivity is 2/3 and the specificity 1; above 2.5 they are 1 and 1/2.
+        let events = [false, false, true, false, false, true, true];
+        assert_eq!(youden_threshold(&[1.0, 2.0, 3.0, 3.0, 4.0, 5.0, 6.0], &events), Some(4.5));
+        assert_eq!(youden_threshold(&[1.0; 7], &events), None);
+        // SciPy's ttest_ind.
+        let p = crate::hypothesis::student_t(&[1.0, 2.0, 4.0], &[3.0, 5.0, 6.0, 9.0]).unwrap();
+        assert!((p - 0.093_581_189_548).abs() < 1e-9, "{p}");
     }
 
     #[test]

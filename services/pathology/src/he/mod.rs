@@ -5,8 +5,12 @@ mod reinhard;
 
 #[cfg(test)]
 pub use nuclei::segment as segment_nuclei;
-pub use reinhard::lightness;
+pub use reinhard::{lightness, normalise};
 
+use std::collections::BTreeMap;
+
+use immunofuse_domain::catalogue::{NUCLEUS_COLUMNS, TILE_COLUMNS};
+use immunofuse_domain::tiles::Cut;
 use immunofuse_domain::{BlockRow, Result, RowKey, refuse};
 use multiversion::multiversion;
 use rand::{RngExt, SeedableRng};
@@ -20,25 +24,24 @@ use crate::regions::Region;
 use crate::slide::Slide;
 use crate::view::{MPP_TOLERANCE, Progress, View};
 
-/// Inception-v3's input.
-pub const TILE_PIXELS: usize = 299;
 /// A luma that rounds to 220 or more is background.
 const BACKGROUND_LUMA: u32 = 219_500;
 const MAX_BACKGROUND: f64 = 0.75;
-/// Far fewer pixels than a kept tile has besides background.
-const SURELY_BACKGROUND: usize = TILE_PIXELS * TILE_PIXELS / 10;
-/// A tile's label is judged at 23 x 23 points this far apart.
-const LABEL_STEP: usize = 13;
+/// One pixel in this many is far fewer than a kept tile has besides background.
+const SURELY_BACKGROUND: usize = 10;
+/// A tile's label is judged at this many points a side.
+const LABEL_POINTS: usize = 23;
 /// Sampled tiles are scattered, so few are read at once.
 const SAMPLED_AT_ONCE: usize = 32;
-const COLUMNS: [&str; 4] = ["background_fraction", "normalised_r", "normalised_g", "normalised_b"];
 
 pub struct Tiling {
-    pub mpp: f64,
+    pub cut: Cut,
     pub nuclei: bool,
     /// How many tiles to keep, and the seed that picks them.
     pub sample: Option<(usize, u64)>,
+    pub sample_each_layer: bool,
     pub with_pixels: bool,
+    pub may_be_empty: bool,
 }
 
 pub struct Tile {
@@ -70,9 +73,10 @@ fn mean_colour(picture: &Picture) -> [f64; 3] {
 
 /// The first region that covers over half of the tile. Regions come smallest first, so one drawn within another wins.
 fn label(regions: &[Region], scale: f64, window: &Window) -> Option<String> {
-    let points = window.clone().map(|span| span.start / LABEL_STEP..span.end / LABEL_STEP);
+    let side = window[0].len();
+    let points = window.clone().map(|span| span.start / side * LABEL_POINTS..span.end / side * LABEL_POINTS);
     let covers = |region: &&Region| {
-        let inside = region.cover(scale * LABEL_STEP as f64, &points).unwrap_or_default();
+        let inside = region.cover(scale * (side as f64 / LABEL_POINTS as f64), &points).unwrap_or_default();
         2 * inside.iter().filter(|inside| **inside).count() > inside.len()
     };
     regions.iter().find(covers).map(|region| region.name.clone())
@@ -80,7 +84,7 @@ fn label(regions: &[Region], scale: f64, window: &Window) -> Option<String> {
 
 impl Tiling {
     pub fn columns(&self) -> Vec<String> {
-        COLUMNS.iter().chain(nuclei::COLUMNS.iter().filter(|_| self.nuclei)).map(|&name| name.to_owned()).collect()
+        TILE_COLUMNS.iter().chain(NUCLEUS_COLUMNS.iter().filter(|_| self.nuclei)).map(|&name| name.to_owned()).collect()
     }
 
     /// `None` for background. The paper's rule alone would keep grey glass and shadow, so some stain is also required.
@@ -91,7 +95,9 @@ impl Tiling {
             return None;
         }
         let nuclei = self.nuclei.then(|| nuclei::summary(picture, mpp, 1.0 - background));
-        reinhard::normalise(picture);
+        if self.cut.reinhard {
+            normalise(picture);
+        }
         Some(
             [background]
                 .into_iter()
@@ -110,19 +116,20 @@ impl Tiling {
         progress: Progress,
         sink: &mut dyn FnMut(Tile) -> Result<()>,
     ) -> Result<()> {
-        let mut view = View::at_mpp(slide, self.mpp);
-        let (mpp, scale, whole_tiles) = (view.mpp, view.scale, view.size.map(|side| side - side % TILE_PIXELS));
-        if mpp > self.mpp * (1.0 + MPP_TOLERANCE) {
-            refuse!("has pixels of {mpp} um, which is too coarse for tiles at a resolution of {} um", self.mpp);
+        let Cut { side, resolution, .. } = self.cut;
+        let mut view = View::at_mpp(slide, resolution);
+        let (mpp, scale, whole_tiles) = (view.mpp, view.scale, view.size.map(|length| length - length % side));
+        if mpp > resolution * (1.0 + MPP_TOLERANCE) {
+            refuse!("has pixels of {mpp} um, which is too coarse for tiles at a resolution of {resolution} um");
         }
         if whole_tiles.contains(&0) {
             refuse!(
-                "is {} x {} pixels at {mpp:.3} um, which is smaller than one tile of {TILE_PIXELS}",
+                "is {} x {} pixels at {mpp:.3} um, which is smaller than one tile of {side}",
                 view.size[0],
                 view.size[1]
             );
         }
-        let (mut labelled, mut kept, mut glass) = (0, 0, Glass::of(&view));
+        let (mut labelled, mut kept, mut glass) = (0, BTreeMap::new(), Glass::of(&view));
         let mut candidates = |view: &View, mut band: Vec<Window>| -> Result<Vec<(Window, Option<String>)>> {
             let label = |window: &Window| regions.and_then(|regions| label(regions, scale, window));
             if regions.is_some() {
@@ -130,7 +137,7 @@ impl Tiling {
                 labelled += band.len();
             }
             Ok(glass
-                .drop_from(view, band, SURELY_BACKGROUND)?
+                .drop_from(view, band, side * side / SURELY_BACKGROUND)?
                 .into_par_iter()
                 .map(|window| (window.clone(), label(&window)))
                 .collect())
@@ -143,21 +150,28 @@ impl Tiling {
             Some(Tile { row, pixels: self.with_pixels.then_some(picture), place: (window.clone(), scale) })
         };
         let wanted = self.sample.map_or(usize::MAX, |(count, _)| count);
-        let mut take = |view: &mut View, jobs: &[(Window, Option<String>)]| -> Result<bool> {
-            for tile in view.map(jobs, work)?.into_iter().flatten().take(wanted - kept) {
-                kept += 1;
-                sink(tile)?;
+        let stratum = |label: &Option<String>| label.clone().filter(|_| self.sample_each_layer);
+        let mut take = |view: &mut View, jobs: &[(Window, Option<String>)]| -> Result<()> {
+            let has_room = |(_, label): &&(Window, _)| kept.get(&stratum(label)).is_none_or(|count| *count < wanted);
+            let jobs = Vec::from_iter(jobs.iter().filter(has_room).cloned());
+            for (tile, (_, label)) in view.map(&jobs, work)?.into_iter().zip(&jobs) {
+                let Some(tile) = tile else { continue };
+                let count = kept.entry(stratum(label)).or_insert(0);
+                if *count < wanted {
+                    *count += 1;
+                    sink(tile)?;
+                }
             }
-            Ok(kept == wanted)
+            Ok(())
         };
 
-        let (bands, mut to_sample) = (view.bands(TILE_PIXELS, whole_tiles), Vec::new());
+        let (bands, mut to_sample) = (view.bands(side, whole_tiles), Vec::new());
         for (done, band) in (1..).zip(bands.iter().cloned()) {
             let jobs = candidates(&view, band)?;
             if self.sample.is_some() {
                 to_sample.extend(jobs)
             } else {
-                take(&mut view, &jobs).map(drop)?
+                take(&mut view, &jobs)?
             }
             progress(f64::from(done) / bands.len() as f64);
         }
@@ -167,13 +181,9 @@ impl Tiling {
             random.set_stream((ys.start as u64) << 32 | xs.start as u64);
             random.random::<u64>()
         });
-        for jobs in to_sample.chunks(SAMPLED_AT_ONCE) {
-            if take(&mut view, jobs)? {
-                break;
-            }
-        }
-        match (kept, regions, labelled) {
-            (1.., ..) => Ok(()),
+        to_sample.chunks(SAMPLED_AT_ONCE).try_for_each(|jobs| take(&mut view, jobs))?;
+        match (kept.is_empty() && !self.may_be_empty, regions, labelled) {
+            (false, ..) => Ok(()),
             (_, None, _) => refuse!("has no tile with enough tissue: it is blank, or has no colour"),
             (_, _, 0) => refuse!("has too little marked on it: no region covers half of a tile"),
             _ => refuse!(

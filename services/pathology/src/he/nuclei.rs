@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use crate::picture::Picture;
 use crate::stains::density;
 
-pub const COLUMNS: [&str; 4] = ["nucleus_count", "nucleus_density_per_mm2", "nucleus_area_um2", "nucleus_eccentricity"];
 /// Haematoxylin's share in each channel's optical density, from Ruifrok and Johnston's H&E vectors.
 const UNMIXING: [f64; 3] = [1.489, -0.163, 0.512];
 /// Otsu's method parts any tile in two. Below this density, what it finds is fibre or cytoplasm.
@@ -132,7 +131,7 @@ pub fn segment(picture: &Picture, mpp: f64) -> Vec<u32> {
     rows.flat_map(|row| &row[1..stride - 1]).map(|&basin| kept[basin as usize]).collect()
 }
 
-/// In the order of [`COLUMNS`]. Density is over the share of the tile that is tissue. Area and eccentricity are means
+/// In the order of `NUCLEUS_COLUMNS`. Density is over the share of the tile that is tissue. Area and eccentricity are means
 /// over the nuclei that the tile's edge does not cut.
 pub fn summary(picture: &Picture, mpp: f64, tissue_share: f64) -> [Option<f64>; 4] {
     let (nuclei, [width, height]) = (segment(picture, mpp), picture.size());

@@ -16,6 +16,10 @@ fn says(name: &str, list: &str) -> bool {
     name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| list.split(' ').any(|known| known == word))
 }
 
+pub fn is_tumour(name: &str) -> bool {
+    says(name, TUMOUR) && !says(name, OTHER_TISSUE)
+}
+
 pub fn is_known(name: &str) -> bool {
     [TUMOUR, OTHER_TISSUE, EXCLUSION].iter().any(|list| says(name, list))
 }
@@ -39,8 +43,8 @@ pub fn layers(layers: Vec<Layer>, stated: Option<&str>, every_layer: bool) -> Re
     let (exclusions, mut layers): (Vec<Layer>, Vec<Layer>) =
         layers.into_iter().partition(|layer| says(&layer.name, EXCLUSION) && !is_stated(layer));
     let alone = layers.len() == 1;
-    let is_tumour = |layer: &Layer| (alone || says(&layer.name, TUMOUR)) && !says(&layer.name, OTHER_TISSUE);
-    layers.retain(|layer| if stated.is_empty() { every_layer || is_tumour(layer) } else { is_stated(layer) });
+    let is_chosen = |layer: &Layer| is_tumour(&layer.name) || alone && !says(&layer.name, OTHER_TISSUE);
+    layers.retain(|layer| if stated.is_empty() { every_layer || is_chosen(layer) } else { is_stated(layer) });
     if layers.is_empty() {
         refuse!("has no layer that is named as tumour; name the tumour's in `layers`. It has {listed}");
     }

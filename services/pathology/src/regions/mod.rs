@@ -9,6 +9,8 @@ mod xml;
 use std::io::Read;
 use std::path::Path;
 
+pub use choice::is_tumour;
+use immunofuse_domain::tiles::Squares;
 use immunofuse_domain::{CaseFile, Error, Origin, Result, refuse, table};
 pub use xml::{child, number, parse as parse_xml};
 
@@ -36,6 +38,8 @@ enum Extent {
     /// With the slide's pixels to one of the mask's.
     Painted(Painted, [f64; 2]),
     Shapes(Shapes),
+    /// A pixel for each tile that a classifier chose, with their side.
+    Tiles(Painted, f64),
 }
 
 /// A region laid on a slide.
@@ -157,6 +161,20 @@ pub fn on(slide: &Slide, file: &CaseFile, every_layer: bool) -> Result<Vec<Regio
 }
 
 impl Region {
+    pub fn of_squares(slide: &Slide, Squares { side, corners }: &Squares) -> Self {
+        let cell = |corner: &[u32; 2]| {
+            [0, 1].map(|axis| ((f64::from(corner[axis]) - slide.frame.scan_at[axis] as f64) / side).round() as usize)
+        };
+        let cells =
+            Painted::of_pixels(slide.size.map(|length| (length as f64 / side) as usize + 2), corners.iter().map(cell));
+        Self { name: "tumour".into(), extent: Extent::Tiles(cells, *side), offset: [0.0; 2] }
+    }
+
+    /// A drawn outline follows the tissue, but a tile may be mostly glass.
+    pub fn takes_in_glass(&self) -> bool {
+        matches!(self.extent, Extent::Tiles(..))
+    }
+
     /// Which cells of a grid have their centre inside; `None` if none has. A cell is `scale` of the slide's pixels.
     pub fn cover(&self, scale: f64, window: &Window) -> Option<Vec<bool>> {
         let [xs, ys] = [0, 1].map(|axis| {
@@ -164,6 +182,7 @@ impl Region {
         });
         match &self.extent {
             Extent::Painted(mask, scale) => mask.cover(*scale, &xs, &ys),
+            Extent::Tiles(cells, side) => cells.cover([*side; 2], &xs, &ys),
             Extent::Shapes(shapes) => shapes.cover(&xs, &ys),
         }
     }

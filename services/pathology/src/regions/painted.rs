@@ -32,6 +32,12 @@ fn brightness(image: DynamicImage) -> Vec<u8> {
 }
 
 impl Painted {
+    pub fn of_pixels(size: [usize; 2], inside: impl Iterator<Item = [usize; 2]>) -> Self {
+        let mut pixels = vec![0; size[0] * size[1]];
+        inside.filter(|[x, y]| *x < size[0] && *y < size[1]).for_each(|[x, y]| pixels[y * size[0] + x] = 1);
+        Self { size, pixels }
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         let image = picture::read(path, FORMATS)?;
         let size = [image.width() as usize, image.height() as usize];

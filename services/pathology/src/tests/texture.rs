@@ -1,5 +1,7 @@
 use immunofuse_domain::catalogue::{ihc_a, ihc_g};
 
+use immunofuse_domain::Warning;
+
 use super::*;
 
 fn assert_close(ours: &Block, expected: &Block) {

@@ -74,7 +74,9 @@ impl Report {
             self.stability.subsamples.map(|spread| format!("{} over {} runs", format::spread(spread), spread.runs)),
         );
 
-        let Some(Assessment { mann_whitney_p, calibration, decisions, .. }) = &self.assessment else { return facts };
+        let Some(Assessment { mann_whitney_p, calibration, decisions, roc_threshold, .. }) = &self.assessment else {
+            return facts;
+        };
         add("Mann-Whitney", mann_whitney_p.map(|p| format!("p {}", p_value(Some(p)))));
         add(
             "Calibration",
@@ -85,6 +87,16 @@ impl Report {
                     fixed(it.mean_predicted),
                     fixed(it.observed),
                     estimate(it.slope)
+                )
+            }),
+        );
+        add(
+            "ROC threshold",
+            roc_threshold.as_ref().map(|it| {
+                format!(
+                    "sensitivity {} and specificity {} for no benefit",
+                    fixed(it.sensitivity),
+                    fixed(it.specificity)
                 )
             }),
         );
@@ -130,11 +142,17 @@ impl Report {
         let named =
             |it: &'a Survival| it.risk_groups.iter().map(|split| (it.outcome.to_string().to_uppercase(), split));
         if let splits @ [_, ..] = &Vec::from_iter(assessment.survival.iter().flat_map(named))[..] {
-            let method = "A patient is at high risk if, as of the first dose, a benefit is less likely than it is in the cohort. \
-                Stable disease is that of the first assessment, or else the best response.";
+            let rule = match assessment.roc_threshold {
+                Some(_) => "the score is above the threshold that did best on other patients' ROC curve",
+                None => "a benefit is less likely than it is in the cohort",
+            };
+            let method = format!(
+                "A patient is at high risk if, as of the first dose, {rule}. Stable disease is that of the first assessment, \
+                 or else the best response."
+            );
             let charts =
                 Block::Charts(splits.iter().map(|(outcome, split)| figures::risk_groups(outcome, split)).collect());
-            let is_brief = self.is_serial || self.is_broken_down;
+            let is_brief = self.is_serial || self.is_broken_down || assessment.roc_threshold.is_some();
             sections.push(section("Risk groups", is_brief, [tables::risk_groups(splits), charts, paragraph(method)]));
         }
         for survival in &assessment.survival {
@@ -178,6 +196,10 @@ impl Report {
         sections.extend(self.study.as_ref().and_then(|study| study::over_time(study, &self.over_time)));
         sections.extend(self.assessment.iter().flat_map(|assessment| self.assessed(assessment)));
         sections.extend(self.study.iter().flat_map(study::explanations));
+        sections.extend(
+            (!self.nuclei.is_empty())
+                .then(|| section("Nuclei by predicted class", true, [tables::nuclei(&self.nuclei)])),
+        );
         sections.extend(
             (!self.selection.is_empty()).then(|| section("Selection", true, [tables::selection(&self.selection)])),
         );

@@ -4,6 +4,7 @@ use super::format::{UNDEFINED, estimate, optional, p_value, rounded};
 use crate::analysis::baseline_table::{BaselineTable, Summary};
 use crate::analysis::comparisons::Comparison;
 use crate::analysis::cross_validation::Selected;
+use crate::analysis::nuclei::NucleusComparison;
 use crate::analysis::subgroups::Subgroups;
 use crate::analysis::survival::{Split, Survival};
 use crate::analysis::train::Coefficient;
@@ -85,6 +86,14 @@ pub fn baseline(baseline: &BaselineTable) -> Block {
     }
     let [first, second] = baseline.groups.map(|(name, size)| format!("{name} ({size})"));
     table(["", &first, &second, "Missing", "Test", "p", "q"], rows)
+}
+
+pub fn nuclei(comparisons: &[NucleusComparison]) -> Block {
+    let row = |it: &NucleusComparison| {
+        let [benefit, none] = [0, 1].map(|class| format!("{} ({} cases)", optional(it.means[class]), it.cases[class]));
+        [it.measure.to_owned(), benefit, none, p_value(it.p)]
+    };
+    table(["Mean in held-out tiles", "Benefit", "No benefit", "p"], comparisons.iter().map(row))
 }
 
 pub fn selection(selection: &[Selected]) -> Block {

@@ -159,11 +159,13 @@ fn recalibration_makes_a_new_version_with_the_sites_rate_and_the_same_order() {
 #[test]
 fn a_damaged_or_newer_bundle_is_refused() {
     let model = train(&[&table(60, 0.0, 1)], design("dyam", "response", &["a=signal"])).unwrap();
-    let [(_, weights), (_, manifest)] = model.bundle().unwrap().files();
+    let [(_, weights), (_, manifest)] = &model.bundle().unwrap().files().0[..] else { panic!("two files") };
     let edited = |old: &str, new: &str| {
-        Bundle::from_files(String::from_utf8_lossy(manifest).replace(old, new).into(), weights.into())
+        Bundle::from_files(String::from_utf8_lossy(manifest).replace(old, new).into(), &|_| Ok(weights.to_vec()))
     };
     assert!(edited("\"format_version\": 1", "\"format_version\": 2").unwrap_err().message.contains("upgrade"));
     assert!(edited("\"dyam\"", "\"mil\"").unwrap_err().message.contains("does not fit the inputs"));
-    assert!(Bundle::from_files(manifest.into(), weights[1..].into()).unwrap_err().message.contains("damaged"));
+    assert!(
+        Bundle::from_files(manifest.to_vec(), &|_| Ok(weights[1..].into())).unwrap_err().message.contains("damaged")
+    );
 }

@@ -7,12 +7,13 @@ mod refusals;
 mod series;
 
 use immunofuse_domain::cohort::{self, Member};
-use immunofuse_domain::{Prediction, Recipe};
+use immunofuse_domain::{Block, CaseFile, Prediction, Recipe, Tensor};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::slides::{Asker, Progress, SlideAccess, TileModel};
 
 const RESPONSE_METHODS: [&str; 6] = ["dyam", "uniform", "logistic", "logistic-average", "mil", "auto"];
 const SURVIVAL_METHODS: [&str; 4] = ["cox", "survival-forest", "boosted-cox", "auto"];
@@ -67,12 +68,50 @@ fn members(tables: &[&[String]]) -> Result<Vec<Member>> {
     Ok(members)
 }
 
+/// Slides are tested through the real pathology service.
+struct NoSlides;
+
+impl SlideAccess for NoSlides {
+    fn extract(&self, _: &Recipe, _: &[CaseFile]) -> Result<Block> {
+        unreachable!()
+    }
+
+    fn stream(&self, _: &Recipe, _: &[CaseFile], _: &mut dyn FnMut(Tensor) -> Result<()>) -> Result<()> {
+        unreachable!()
+    }
+
+    fn cached(&self, _: &Recipe, _: &[CaseFile], _: &dyn Fn() -> Result<Block>) -> Result<Block> {
+        unreachable!()
+    }
+
+    fn wants_pictures(&self) -> bool {
+        false
+    }
+
+    fn keep_picture(&self, _: &[CaseFile], _: &str, _: Vec<u8>) -> Result<()> {
+        unreachable!()
+    }
+
+    fn tile_model(&self, _: &str) -> Result<TileModel> {
+        unreachable!()
+    }
+
+    fn asker(&self) -> Asker {
+        Asker::Client
+    }
+
+    fn progress(&self) -> Progress {
+        |_, _| ()
+    }
+}
+
 fn cohort(members: &[Member]) -> Cohort<'_> {
     let ct_recipe = |name: &str| Ok(Recipe::named(name));
     Cohort {
         members,
         notes: Vec::new(),
         extract: &|_, _, _| unreachable!("there are no files"),
+        slides: &NoSlides,
         ct_recipe,
         cancel: Default::default(),
     }
@@ -104,7 +143,7 @@ fn train(tables: &[&[String]], design: Value) -> Result<Model> {
 }
 
 fn predict(model: &Model, tables: &[&[String]]) -> Vec<Result<Prediction>> {
-    crate::local::predict(model, &members(tables).unwrap(), cohort(&[]).extract)
+    crate::local::predict(model, &members(tables).unwrap(), cohort(&[]).extract, &NoSlides)
 }
 
 fn ranking(report: &Report) -> f64 {

@@ -82,7 +82,7 @@ fn the_outcome_at_a_horizon_counts_those_who_progressed_or_died_before_it() {
          died,2024-02-15,SD\nlost,2024-02-15,PR\nflare,2024-02-15,PD\nflare,2024-03-31,SD\nflare,2024-03-01,NE\n",
     );
     let benefits = |horizon_days| {
-        let target = Target { outcome: Outcome::DiseaseControl, horizon_days };
+        let target = Target { horizon_days, ..Outcome::DiseaseControl.into() };
         Vec::from_iter(members.iter().map(|one| target.observed(one).unwrap().map(|it| it == Observed::Benefit(true))))
     };
     let (yes, no) = (Some(true), Some(false));

@@ -6,7 +6,7 @@ use multiversion::multiversion;
 use super::{Gate, Input, attention};
 use crate::adam::{Loss, cross_entropy, penalise, signed_weights};
 
-const PENALTY: f64 = 0.001;
+pub const PENALTY: f64 = 0.001;
 const BLOCK: usize = 4 * LANES;
 
 /// A value for each case of a block, on a cache line's edge.

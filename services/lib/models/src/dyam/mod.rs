@@ -3,14 +3,18 @@
 //! Modality k with d features x and mask m has risk `r = m tanh(w.x + b)` and attention score
 //! `e = m softplus((v.x + c) / d)`. The model's score is the mean of the risks weighted by `e`, from -1 to 1.
 
+mod graph;
 mod loss;
 
+use candle_core::Tensor;
+use graph::Graph;
 use immunofuse_domain::Result;
 use immunofuse_lanes::{softplus_and_sigmoid, tanh};
 use immunofuse_stats::Matrix;
 use loss::Training;
 
 use crate::adam;
+use crate::graph::{on_gpu, predicted_on_gpu};
 
 const STEPS: usize = 125;
 const LEARNING_RATE: f64 = 0.01;
@@ -71,16 +75,28 @@ impl Dyam {
         let gate = gate.among(inputs.len());
         let heads = inputs.iter().flat_map(|input| [input.features.width(); 2]);
         let start = adam::initial(heads.flat_map(|size| std::iter::repeat_n(size, size).chain([0])), seed);
-        let rates = std::iter::repeat_n(LEARNING_RATE, STEPS);
-        Ok(Self { gate, parameters: adam::minimise(Training::new(inputs, gate, events), start, rates)? })
+        let rates = || std::iter::repeat_n(LEARNING_RATE, STEPS);
+        let trained = on_gpu(|gpu| {
+            let (graph, weights) = (Graph::new(inputs, gate, gpu)?, adam::signed_weights(events));
+            adam::descend(&start, rates(), gpu, |parameters| graph.loss(parameters, &weights))
+        });
+        let parameters =
+            trained.unwrap_or_else(|| adam::minimise(Training::new(inputs, gate, events), &start, rates()))?;
+        Ok(Self { gate, parameters })
     }
 
     pub fn parameters(&self) -> &[f64] {
         &self.parameters
     }
 
-    /// A case's are the same in any batch, to the last bit.
+    /// On the CPU a case's are the same in any batch, to the last bit.
     pub fn votes(&self, inputs: &[Input]) -> Vec<Votes> {
+        let by_graph = |gpu: &_| Graph::new(inputs, self.gate, gpu)?.votes(&Tensor::new(&self.parameters[..], gpu)?);
+        if inputs.iter().all(|input| !input.present.is_empty())
+            && let Some(votes) = predicted_on_gpu(by_graph)
+        {
+            return votes;
+        }
         let mut rest = &self.parameters[..];
         let votes = |Input { features, present }: &Input| {
             let size = features.width();

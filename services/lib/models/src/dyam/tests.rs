@@ -70,7 +70,12 @@ fn the_loss_is_the_papers_and_every_weight_gets_its_gradient() {
     let heads = [0..2, 3..5, 6..7, 8..9, 10..13, 14..17];
     let norms: f64 = heads.into_iter().map(|head| parameters[head].iter().map(|w| w * w).sum::<f64>().sqrt()).sum();
     let training = Training::new(&inputs(&modalities), Gate::Attention, &events);
-    adam::check(training, &parameters, misfit.sum::<f64>() / 60.0 + 0.001 * norms);
+    let gradient = adam::check(training, &parameters, misfit.sum::<f64>() / 60.0 + 0.001 * norms);
+    crate::graph::check(&parameters, &gradient, 1e-12, |parameters| {
+        let graph = Graph::new(&inputs(&modalities), Gate::Attention, parameters.device())?;
+        assert_close(&weighted_mean(&graph.votes(parameters)?, 60), &scores, 1e-12);
+        graph.loss(parameters, &adam::signed_weights(&events))
+    });
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod attention;
 mod batch;
+mod graph;
 mod layer;
 mod network;
 mod recurrent;
@@ -14,12 +15,15 @@ mod training;
 use std::sync::Arc;
 
 use batch::Batch;
+use candle_core::Tensor;
 use immunofuse_domain::Result;
 use immunofuse_lanes::ln;
 use layer::UNITS;
 use multiversion::multiversion;
 use network::Network;
 pub use search::{Searched, Settings, search};
+
+use crate::graph::predicted_on_gpu;
 
 /// A series is never too old within this many days.
 const LEAST_PATIENCE: i32 = 30;
@@ -133,18 +137,24 @@ impl Simta {
         training::fit(task, lessons, settings, seed)
     }
 
-    fn pass<'a>(&self, cases: impl IntoIterator<Item = Asked<'a>, IntoIter: Clone>) -> network::Pass {
-        self.network.forward(&self.parameters, &Batch::new(cases.into_iter(), &self.timings, self.horizon, None))
-    }
-
-    /// For each case as of each of its days. One is the same to the last bit in any batch, and whatever came later.
+    /// For each case as of each of its days. On the CPU one is the same to the last bit in any batch, and whatever came
+    /// later.
     pub fn logits<'a>(&self, cases: impl IntoIterator<Item = Asked<'a>, IntoIter: Clone>) -> Vec<f64> {
-        self.pass(cases).logits.into_iter().map(f64::from).collect()
+        let batch = Batch::new(cases.into_iter(), &self.timings, self.horizon, None);
+        let by_graph =
+            |gpu: &_| graph::logits(&self.network, &Tensor::new(&self.parameters[..], gpu)?, &batch)?.to_vec1();
+        let on_gpu = (batch.questions > 0).then(|| predicted_on_gpu(by_graph)).flatten();
+        on_gpu
+            .unwrap_or_else(|| self.network.forward(&self.parameters, &batch).logits)
+            .into_iter()
+            .map(f64::from)
+            .collect()
     }
 
     /// For each series, the weight in its summary of each visit up to a day. A recurrent network has none.
     pub fn weights(&self, course: &Course, day: i32) -> Vec<Option<Vec<f64>>> {
-        self.pass([(course, &[day][..])]).series.iter().map(network::Summarised::weights).collect()
+        let batch = Batch::new([(course, &[day][..])].into_iter(), &self.timings, self.horizon, None);
+        self.network.forward(&self.parameters, &batch).series.iter().map(network::Summarised::weights).collect()
     }
 
     /// The widths, the horizon, the timings, and then the parameters.

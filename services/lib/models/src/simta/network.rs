@@ -6,7 +6,7 @@ use super::recurrent::{Gru, Unrolled};
 use super::{Pooling, attention};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Pool {
+pub enum Pool {
     /// With the place of its rate, unless that is fixed at 0.
     Attention(Option<usize>),
     Recurrent(Gru),
@@ -15,11 +15,11 @@ enum Pool {
 /// Where each weight lies among the parameters.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Network {
-    series: Vec<(Layer, Pool)>,
+    pub series: Vec<(Layer, Pool)>,
     /// Of each summary.
     pub width: usize,
     pub fusion: Layer,
-    output: Layer,
+    pub output: Layer,
     pub size: usize,
 }
 

@@ -35,21 +35,29 @@ fn each_pooling() -> [(&'static str, Simta); 3] {
         .map(|(name, pooling, width)| (name, made_up(pooling, width)))
 }
 
+fn signs(lessons: &[Lesson]) -> Vec<f64> {
+    lessons.iter().flat_map(|one| &one.events).map(|&event| if event { 1.0 } else { -1.0 }).collect()
+}
+
 fn loss_and_gradient(model: &Simta, lessons: &[Lesson]) -> (f32, Vec<f32>) {
     let batch = Batch::new(lessons.iter().map(Lesson::asked), &model.timings, 90, None);
-    let weights =
-        Vec::from_iter(lessons.iter().flat_map(|one| &one.events).map(|&event| if event { 1.0 } else { -1.0 }));
     let mut gradient = vec![0.0; model.parameters.len()];
-    (training::loss(&model.network, &model.parameters, &batch, &weights, 0.0, &mut gradient), gradient)
+    (training::loss(&model.network, &model.parameters, &batch, &signs(lessons), 0.0, &mut gradient), gradient)
 }
 
 #[test]
 fn outputs_and_gradients_are_pytorchs_and_every_weight_gets_one() {
     let (fixture, lessons) = fixture();
     for (name, model) in each_pooling() {
+        let batch = Batch::new(lessons.iter().map(Lesson::asked), &model.timings, 90, None);
         let (pass, (loss, gradient)) =
-            (model.pass(lessons.iter().map(Lesson::asked)), loss_and_gradient(&model, &lessons));
+            (model.network.forward(&model.parameters, &batch), loss_and_gradient(&model, &lessons));
         assert!(gradient.iter().all(|slope| *slope != 0.0), "{name}");
+        let (weights, mut penalised) = (signs(&lessons), vec![0.0; gradient.len()]);
+        training::loss(&model.network, &model.parameters, &batch, &weights, 0.1, &mut penalised);
+        crate::graph::check(&model.parameters, &penalised, 1e-5, |all| {
+            graph::loss(&model.network, all, &batch, &weights, 0.1)
+        });
         let summaries = pass.series.iter().flat_map(|series| series.summaries.clone()).collect();
         for (what, ours) in
             [("summaries", summaries), ("logits", pass.logits), ("loss", vec![loss]), ("gradient", gradient)]

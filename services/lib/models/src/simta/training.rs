@@ -8,10 +8,11 @@ use rand_chacha::ChaCha8Rng;
 use super::batch::{Augmentation, Batch};
 use super::network::Network;
 use super::search::Settings;
-use super::{Lesson, Simta, Task, Timing};
+use super::{Lesson, Simta, Task, Timing, graph};
 use crate::adam::{self, Loss, cross_entropy};
+use crate::graph::on_gpu;
 
-/// The cross-entropy of a batch and its gradient, with half of `penalty` times the squares of the layers' weights.
+/// The cross-entropy of a batch. Its gradient has that of half of `penalty` times the squares of the layers' weights too.
 pub fn loss(
     network: &Network,
     parameters: &[f32],
@@ -53,8 +54,9 @@ struct Training {
     augmentation: Augmentation,
 }
 
-impl Loss<f32> for Training {
-    fn evaluate(&mut self, parameters: &[f32], gradient: &mut [f32]) -> f32 {
+impl Training {
+    /// With each question's signed weight.
+    fn next_batch(&mut self) -> (Batch, Vec<f64>) {
         let Self { model, lessons, augmentation, batches, .. } = self;
         if self.done == 0 {
             lessons.shuffle(&mut augmentation.random);
@@ -64,8 +66,14 @@ impl Loss<f32> for Training {
         self.done = (self.done + 1) % *batches;
         let batch = Batch::new(some.iter().map(Lesson::asked), &model.timings, model.horizon, Some(augmentation));
         let weight = |event: &bool| self.class_weights[usize::from(*event)] * *batches as f64;
-        let weights: Vec<f64> = some.iter().flat_map(|lesson| &lesson.events).map(weight).collect();
-        loss(&model.network, parameters, &batch, &weights, self.settings.penalty, gradient)
+        (batch, some.iter().flat_map(|lesson| &lesson.events).map(weight).collect())
+    }
+}
+
+impl Loss<f32> for Training {
+    fn evaluate(&mut self, parameters: &[f32], gradient: &mut [f32]) -> f32 {
+        let (batch, weights) = self.next_batch();
+        loss(&self.model.network, parameters, &batch, &weights, self.settings.penalty, gradient)
     }
 }
 
@@ -81,8 +89,15 @@ pub fn fit(task: &Task, lessons: Vec<Lesson>, settings: Settings, seed: u64) -> 
     let (batches, class_weights) = (lessons.len().div_ceil(settings.batch), class_weights(&lessons));
     let steps = settings.epochs * batches;
     // A rate that falls to nothing leaves less to the luck of the last batches.
-    let rates = (0..steps).map(|step| settings.rate * (1.0 - step as f64 / steps as f64));
+    let rates = || (0..steps).map(|step| settings.rate * (1.0 - step as f64 / steps as f64));
     let augmentation = Augmentation { dropout: settings.dropout, random: ChaCha8Rng::seed_from_u64(!seed) };
-    let training = Training { model: model.clone(), lessons, settings, class_weights, batches, done: 0, augmentation };
-    Ok(Simta { parameters: adam::minimise(training, start, rates)?, ..model })
+    let mut training =
+        Training { model: model.clone(), lessons, settings, class_weights, batches, done: 0, augmentation };
+    let trained = on_gpu(|gpu| {
+        adam::descend(&start, rates(), gpu, |parameters| {
+            let (batch, weights) = training.next_batch();
+            graph::loss(&model.network, parameters, &batch, &weights, settings.penalty)
+        })
+    });
+    Ok(Simta { parameters: trained.unwrap_or_else(|| adam::minimise(training, &start, rates()))?, ..model })
 }

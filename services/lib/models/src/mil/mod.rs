@@ -3,11 +3,16 @@
 //! Instance i of a bag has weight `softmax(u.x)` and hidden units `tanh(W x + b)`. The logit is linear in the weighted
 //! mean of those units.
 
+mod graph;
+
+use candle_core::Tensor;
+use graph::Graph;
 use immunofuse_domain::Result;
 use immunofuse_lanes::{across_lanes_only, add_scaled, dot, each, exp, tanh};
 use multiversion::multiversion;
 
 use crate::adam::{self, Loss, cross_entropy, penalise};
+use crate::graph::{on_gpu, predicted_on_gpu};
 
 const HIDDEN: usize = 32;
 const STEPS: usize = 250;
@@ -109,22 +114,38 @@ impl Mil {
     pub fn fit(width: usize, bags: Vec<Bag>, events: &[bool], seed: u64) -> Result<Self> {
         let inputs = [width, width, 0, HIDDEN, 0].into_iter().zip(sizes(width));
         let start = adam::initial(inputs.flat_map(|(inputs, size)| std::iter::repeat_n(inputs, size)), seed);
-        let training = Training { bags, signed_weights: adam::signed_weights(events) };
-        Ok(Self { parameters: adam::minimise(training, start, std::iter::repeat_n(LEARNING_RATE, STEPS))? })
+        let (signed_weights, rates) = (adam::signed_weights(events), || std::iter::repeat_n(LEARNING_RATE, STEPS));
+        let trained = on_gpu(|gpu| {
+            let graph = Graph::new(width, &bags, gpu)?;
+            adam::descend(&start, rates(), gpu, |parameters| graph.loss(parameters, &signed_weights))
+        });
+        Ok(Self {
+            parameters: trained
+                .unwrap_or_else(|| adam::minimise(Training { bags, signed_weights }, &start, rates()))?,
+        })
     }
 
     pub fn parameters(&self) -> &[f64] {
         &self.parameters
     }
 
-    pub fn logit(&self, bag: &[f64]) -> f64 {
+    pub fn logits(&self, bags: &[Bag]) -> Vec<f64> {
+        let by_graph = |gpu: &_| {
+            Graph::new(width_of(&self.parameters), bags, gpu)?.logits(&Tensor::new(&self.parameters[..], gpu)?)?[0]
+                .to_vec1()
+        };
+        let on_gpu = bags.first().and_then(|_| predicted_on_gpu(by_graph));
+        on_gpu.unwrap_or_else(|| bags.iter().map(|bag| self.logit(bag)).collect())
+    }
+
+    fn logit(&self, bag: &[f64]) -> f64 {
         forward(&self.parameters, bag, &mut Vec::new()) + self.parameters[self.parameters.len() - 1]
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use candle_core::{Device, Tensor};
+    use candle_core::Device;
     use rand::{RngExt, SeedableRng};
 
     use super::*;
@@ -162,7 +183,12 @@ mod tests {
             assert!((Mil::new(3, parameters.clone()).unwrap().logit(bag) - logit).abs() < 1e-12);
             expected += if event { (9.0 - with) / with * (-logit).exp().ln_1p() } else { logit.exp().ln_1p() } / 9.0;
         }
-        adam::check(Training { bags, signed_weights: adam::signed_weights(&events) }, &parameters, expected);
+        let weights = adam::signed_weights(&events);
+        let gradient =
+            adam::check(Training { bags: bags.clone(), signed_weights: weights.clone() }, &parameters, expected);
+        crate::graph::check(&parameters, &gradient, 1e-12, |all| {
+            Graph::new(3, &bags, all.device())?.loss(all, &weights)
+        });
         Ok(())
     }
 
