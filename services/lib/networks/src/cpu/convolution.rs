@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::patches::Patches;
 pub use super::product::Finish;
 use super::product::{Left, Panels, Product, TILE_ROWS, in_turn};
-use super::winograd::Winograd;
+use super::winograd::{Tiling, Winograd};
 use crate::geometry::{Grid, Window};
 
 /// Of the left side, which should stay in the second-level cache while each panel passes over it.
@@ -30,8 +30,10 @@ pub enum Filter {
 
 impl Filter {
     pub fn new(weights: &[f32], window: &Window, outputs: usize) -> Self {
-        let transformed = Winograd::new(weights, window, outputs);
-        transformed.map_or_else(|| Self::Direct(Panels::new(weights, outputs)), Self::Winograd)
+        match Tiling::suiting(window, weights.len() / window.taps() / outputs, outputs) {
+            Some(tiling) => Self::Winograd(tiling.transformed(weights, window, outputs)),
+            None => Self::Direct(Panels::new(weights, outputs)),
+        }
     }
 
     pub fn apply(&self, input: &[f32], grid: &Grid, finish: Finish, output: &mut [f32]) {
@@ -64,7 +66,9 @@ pub fn spread(pulls: &[f32], weights: &[f32], grid: &Grid) -> Result<Vec<f32>> {
     let (outputs, window) = (weights.len() / grid.patch_length(), grid.window);
     let (mut input, mut turned) = (vec![0.0; grid.batch * grid.item_length()], vec![0.0; weights.len()]);
     let reach = window.reach();
-    if Winograd::suits(&window, outputs, grid.channels) && (0..3).all(|axis| window.padding[axis] <= reach[axis]) {
+    if Tiling::suiting(&window, outputs, grid.channels).is_some()
+        && (0..3).all(|axis| window.padding[axis] <= reach[axis])
+    {
         // At a stride of one it is a convolution by the mirrored kernel.
         let taps = weights.par_chunks(grid.channels * outputs).rev();
         turned.par_chunks_mut(grid.channels * outputs).zip(taps).for_each(|(to, tap)| transpose(tap, outputs, to));
@@ -100,6 +104,9 @@ pub fn spread(pulls: &[f32], weights: &[f32], grid: &Grid) -> Result<Vec<f32>> {
 /// The weights' gradient: the patches, transposed, times the pulls.
 pub fn correlate(input: &[f32], pulls: &[f32], grid: &Grid) -> Vec<f32> {
     let (patches, outputs) = (Patches::new(grid), pulls.len() / grid.positions());
+    if let Some(tiling) = Tiling::suiting(&grid.window, grid.channels, outputs) {
+        return tiling.correlate(input, pulls, grid);
+    }
     let (padded, places) = (patches.padded(input), in_turn(GRADIENT_ROWS, outputs));
     let mut gradient = vec![0.0; grid.patch_length() * outputs];
     for (round, pulls) in pulls.chunks(POSITIONS_PACKED * outputs).enumerate() {

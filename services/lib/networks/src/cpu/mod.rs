@@ -5,7 +5,6 @@ pub mod convolution;
 mod patches;
 pub mod pooling;
 mod product;
-mod toom_cook;
 mod winograd;
 
 /// Builds a loop for each of several processors, and runs the one for this.

@@ -29,9 +29,13 @@ pub struct Panels {
 }
 
 impl Panels {
+    pub fn zeros(depth: usize, width: usize) -> Self {
+        Self { values: vec![0.0; depth * width.next_multiple_of(*PANEL_WIDTH)], depth, width }
+    }
+
     /// `row` gives each of `depth` rows.
     pub fn of_rows<'a>(depth: usize, width: usize, row: impl Fn(usize) -> &'a [f32]) -> Self {
-        let (strip, mut values) = (*PANEL_WIDTH, vec![0.0; depth * width.next_multiple_of(*PANEL_WIDTH)]);
+        let (strip, Self { mut values, .. }) = (*PANEL_WIDTH, Self::zeros(depth, width));
         for step in 0..depth {
             for (panel, part) in row(step)[..width].chunks(strip).enumerate() {
                 values[(panel * depth + step) * strip..][..part.len()].copy_from_slice(part);

@@ -16,6 +16,7 @@ fn convolutions() -> Vec<(Vec<usize>, usize, Window)> {
         (vec![1, 9, 9, 4], 6, Window { dilation: [1, 2, 2], ..same([3, 3]) }.centred()),
         (vec![3, 7, 9, 16], 48, same([3, 3])),
         (vec![2, 30, 21, 32], 16, Window::plane([3, 3], 1)),
+        (vec![3, 26, 30, 112], 16, same([3, 3])),
         (vec![2, 6, 9, 16], 16, same([5, 5])),
         (vec![2, 5, 9, 16], 32, same([1, 7])),
         (vec![2, 9, 5, 16], 16, same([7, 1])),

@@ -4,7 +4,7 @@
 use pulp::Simd;
 
 /// Of each pair. Points near 1 and their reciprocals keep the rounding error least.
-const POINTS: [f64; 4] = [1.0, 2.0, 0.5, 0.75];
+const POINTS: [f64; 5] = [1.0, 2.0, 0.5, 0.75, 1.5];
 
 const fn point(place: usize) -> f64 {
     match place {
@@ -94,4 +94,21 @@ pub fn to_outputs<S: Simd, const N: usize, const M: usize>(simd: S, points: [S::
         outputs[M - 1] = simd.add_f32s(outputs[M - 1], points[N - 1]);
     }
     outputs
+}
+
+/// The transpose of that, which takes the outputs' pulls to the points.
+#[inline(always)]
+pub fn from_outputs<S: Simd, const N: usize, const M: usize>(simd: S, pulls: [S::f32s; M]) -> [S::f32s; N] {
+    let mut points = [pulls[0]; N];
+    for pair in 1..N / 2 {
+        let (mut parts, mut power) = ([pulls[0], simd.splat_f32s(0.0)], 1.0);
+        for (place, pull) in pulls.iter().enumerate().skip(1) {
+            power *= POINTS[pair - 1] as f32;
+            parts[place % 2] = simd.mul_add_e_f32s(simd.splat_f32s(power), *pull, parts[place % 2]);
+        }
+        (points[2 * pair - 1], points[2 * pair]) =
+            (simd.add_f32s(parts[0], parts[1]), simd.sub_f32s(parts[0], parts[1]));
+    }
+    points[N - 1] = pulls[M - 1];
+    points
 }
