@@ -4,10 +4,10 @@ use std::io::{BufRead, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use candle_nn::{AdamW, Optimizer};
 use clap::Parser;
 use immunofuse_networks::device;
 use immunofuse_networks::encoders::{self, Asker};
+use immunofuse_networks::operations::Adam;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -34,13 +34,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         Vec::from_iter(encoder.embed(&images)?.into_iter().flat_map(f32::to_le_bytes)),
     )?;
     let trainee = encoder.trainee()?;
-    let mut adam = AdamW::new_lr(trainee.variables()?.into_iter().map(|(_, variable)| variable).collect(), 1e-6)?;
+    let mut adam = Adam::new(trainee.variables()?.into_iter().map(|(_, variable)| variable), 0.01)?;
     println!("{}", encoder.arithmetic());
     for line in std::io::stdin().lock().lines() {
         let start = Instant::now();
         match line?.as_str() {
             "embed" => drop(encoder.embed(&images)?),
-            _ => adam.backward_step(&trainee.embeddings(&images)?.sqr()?.mean_all()?)?,
+            _ => adam.step(&trainee.embeddings(&images)?.sqr()?.mean_all()?.backward()?, 1e-6)?,
         }
         trainee.device().synchronize()?;
         println!("{}", start.elapsed().as_secs_f64());

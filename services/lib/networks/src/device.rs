@@ -8,6 +8,8 @@ use immunofuse_domain::{Error, Result};
 
 /// In the driver's error, and in ours for a batch that is too large to index.
 pub(crate) const OUT_OF_MEMORY: &str = "CUDA_ERROR_OUT_OF_MEMORY";
+/// Longer than a batch takes, or the allocator would hand its memory back to the kernel and fault it in again for the next.
+const KEEP_FREED_MS: std::ffi::c_long = 30_000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Choice {
@@ -53,9 +55,12 @@ pub fn choose(settings: Settings, say: fn(&str)) -> Result<()> {
 }
 
 pub fn for_images() -> &'static Device {
-    static DEVICE: LazyLock<Device> = LazyLock::new(|| match settings().device {
-        Choice::Cpu => Device::Cpu,
-        _ => GPU.clone().inspect_err(|cause| say(&format!("computing on the CPU: {cause}"))).unwrap_or(Device::Cpu),
+    static DEVICE: LazyLock<Device> = LazyLock::new(|| {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MS);
+        match settings().device {
+            Choice::Cpu => Device::Cpu,
+            _ => GPU.clone().inspect_err(|cause| say(&format!("computing on the CPU: {cause}"))).unwrap_or(Device::Cpu),
+        }
     });
     &DEVICE
 }

@@ -3,7 +3,7 @@
 use candle_core::{Result, Tensor};
 
 use crate::geometry::Window;
-use crate::operations::{FixedConvolution, Statistics, affine, convolve, standardising};
+use crate::operations::{FixedConvolution, Statistics, affine, convolve, convolve_scaled, standardising};
 use crate::weights::{Mode, Role, Weights};
 
 /// The scale and shift of each output.
@@ -71,6 +71,9 @@ impl Layer {
     pub fn forward(&self, input: &Tensor, residual: Option<&Tensor>, relu: bool) -> Result<Tensor> {
         match &self.0 {
             Form::Fixed(fixed) => fixed.forward(input, residual, relu),
+            Form::Learning(kernel, window, adjustment) if residual.is_none() => {
+                convolve_scaled(input, kernel, &adjustment.pair()?, *window, relu)
+            }
             Form::Learning(kernel, window, adjustment) => {
                 affine(&convolve(input, kernel, *window)?, &adjustment.pair()?, residual, relu)
             }

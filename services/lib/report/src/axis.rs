@@ -46,7 +46,7 @@ impl Axis {
     }
 
     /// Its grid lines between two heights, and its ticks and label below them.
-    pub(crate) fn along_bottom(&self, across: [f64; 2], [bottom, top]: [f64; 2]) -> maud::Markup {
+    pub(crate) fn along_bottom(&self, across: [f64; 2], [bottom, top]: [f64; 2]) -> maud::Html {
         maud::html! {
             @for &tick in &self.ticks {
                 @let x = self.place(tick, across);

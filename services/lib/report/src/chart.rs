@@ -1,6 +1,6 @@
 //! Lines, steps and dots on two axes. Series differ in dash or shape as well as in colour.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::Axis;
 
@@ -72,7 +72,7 @@ fn path(mark: Mark, style: usize, pixels: impl Iterator<Item = [f64; 2]>) -> Str
     pixels.iter().enumerate().map(segment).collect()
 }
 
-fn draw(mark: Mark, style: usize, pixels: impl Iterator<Item = [f64; 2]>) -> Markup {
+fn draw(mark: Mark, style: usize, pixels: impl Iterator<Item = [f64; 2]>) -> Html {
     let (outline, colour) = (path(mark, style, pixels), COLOURS[style % COLOURS.len()]);
     match mark {
         Mark::Guide => html! { path.guide d=(outline) {} },
@@ -86,7 +86,7 @@ impl Chart {
         [self.x.place(x, ACROSS), self.y.place(y, UP)]
     }
 
-    fn intervals(&self, series: &Series, style: usize) -> Markup {
+    fn intervals(&self, series: &Series, style: usize) -> Html {
         let colour = COLOURS[style % COLOURS.len()];
         let ends = series.points.iter().filter_map(|point| Some(point.interval?.map(|y| self.pixel(point.x, y))));
         let around = ends.clone().map(|[low, _]| low).chain(ends.clone().rev().map(|[_, high]| high));
@@ -99,7 +99,7 @@ impl Chart {
         }
     }
 
-    pub(crate) fn markup(&self) -> Markup {
+    pub(crate) fn markup(&self) -> Html {
         let styled = || self.series.iter().enumerate();
         let key = |(style, series): (usize, &Series), y: f64| {
             let ends: &[f64] = if series.mark == Mark::Dots { &[28.0] } else { &[14.0, 42.0] };

@@ -1,6 +1,6 @@
 //! Estimates with their intervals, one to a line.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::Axis;
 
@@ -28,7 +28,7 @@ pub struct Forest {
 }
 
 impl Forest {
-    pub(crate) fn markup(&self) -> Markup {
+    pub(crate) fn markup(&self) -> Html {
         let longest = self.rows.iter().map(|row| row.label.chars().count()).max().unwrap_or(0);
         let across = [(LETTER * longest as f64 + 16.0).clamp(250.0, RIGHT - 150.0).round(), RIGHT];
         let (bottom, null) = (LINE * self.rows.len() as f64 + 4.0, self.axis.place(self.null, across));

@@ -1,9 +1,9 @@
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use crate::{Block, Document};
 
 impl Block {
-    fn markup(&self) -> Markup {
+    fn markup(&self) -> Html {
         match self {
             Self::Paragraph(text) => html! { p { (text) } },
             Self::List(items) => html! { ul { @for item in items { li { (item) } } } },
@@ -30,7 +30,7 @@ impl Document {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     title { (self.title) }
-                    style { (PreEscaped(include_str!("page.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("page.css"))) }
                 }
                 body {
                     h1 { (self.title) }

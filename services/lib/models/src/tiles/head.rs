@@ -1,9 +1,8 @@
 //! Multinomial logistic regression on standardised embeddings, with a ridge penalty.
 
 use candle_core::{D, Device, Tensor, Var};
-use candle_nn::{AdamW, Optimizer, ParamsAdamW};
 use immunofuse_domain::Result;
-use immunofuse_networks::operations::{affine, convolve};
+use immunofuse_networks::operations::{Adam, affine, convolve};
 use immunofuse_networks::{Window, device};
 use immunofuse_stats::{quantile, shuffled};
 use serde::{Deserialize, Serialize};
@@ -104,12 +103,11 @@ impl Head {
         };
         let train = || {
             let (learning, mut current) = (head.learning(device)?, batch(0)?);
-            let variables = vec![learning.weights.clone(), learning.biases.clone()];
-            let mut adam = AdamW::new(variables, ParamsAdamW { weight_decay: 0.0, ..Default::default() })?;
+            let mut adam = Adam::new([learning.weights.clone(), learning.biases.clone()], 0.0)?;
             for step in 0..steps {
-                adam.set_learning_rate(RATE / width as f64 * (1.0 - step as f64 / steps as f64));
+                let rate = RATE / width as f64 * (1.0 - step as f64 / steps as f64);
                 let ridge = (learning.weights.sqr()?.sum_all()? * penalty)?;
-                adam.backward_step(&(learning.loss(&current.0, &current.1)? + ridge)?)?;
+                adam.step(&(learning.loss(&current.0, &current.1)? + ridge)?.backward()?, rate)?;
                 if batches > 1 {
                     current = batch((step + 1) % batches)?;
                 }

@@ -2,10 +2,10 @@
 //! features apart (Kumar et al. 2022).
 
 use candle_core::backprop::GradStore;
-use candle_nn::{AdamW, Optimizer};
 use immunofuse_domain::{Error, Result, all_or_first_error};
 use immunofuse_networks::device::{failed, in_batches, in_turn};
 use immunofuse_networks::encoders::Encoder;
+use immunofuse_networks::operations::Adam;
 use immunofuse_stats::shuffled;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -19,6 +19,8 @@ const BATCH: usize = 32;
 const CPU_PASS: usize = 8;
 /// The share of the steps over which the rate rises.
 const WARM_UP: f64 = 0.1;
+/// PyTorch's default.
+const DECAY: f64 = 0.01;
 
 pub struct Tuning<'a> {
     pub epochs: usize,
@@ -39,7 +41,7 @@ pub fn fine_tune(
     let (learning, device) = (head.learning(trainee.device()).map_err(failed)?, trainee.device());
     let variables = trainee.variables().map_err(failed)?.into_iter().map(|(_, variable)| variable);
     let variables = Vec::from_iter(variables.chain([learning.weights.clone(), learning.biases.clone()]));
-    let mut adam = AdamW::new_lr(variables.clone(), 0.0).map_err(failed)?;
+    let mut adam = Adam::new(variables.clone(), DECAY).map_err(failed)?;
     let (batches, mut pass) = (examples.len().div_ceil(BATCH), if device.is_cuda() { BATCH } else { CPU_PASS });
     for epoch in 0..tuning.epochs {
         let seed = tuning.seed.wrapping_add(epoch as u64 + 1);
@@ -70,8 +72,8 @@ pub fn fine_tune(
                     Ok(())
                 })
             })?;
-            adam.set_learning_rate(tuning.rate * (done / WARM_UP).min((1.0 - done) / (1.0 - WARM_UP)));
-            in_turn(device, || adam.step(&gradients)).map_err(failed)?;
+            let rate = tuning.rate * (done / WARM_UP).min((1.0 - done) / (1.0 - WARM_UP));
+            in_turn(device, || adam.step(&gradients, rate)).map_err(failed)?;
         }
     }
     trainee.finish()

@@ -2,10 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::vectorised;
-
-/// Roughly, in one thread's share.
-const VALUES_AT_ONCE: usize = 32 << 10;
+use super::{VALUES_AT_ONCE, vectorised};
 
 fn share(channels: usize) -> usize {
     VALUES_AT_ONCE.next_multiple_of(channels)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::geometry::Window;
 use crate::layer::Layer;
-use crate::operations::{affine, layer_norm, softmax};
+use crate::operations::{affine, gelu, layer_norm, softmax};
 use crate::weights::{Role, Weights};
 
 /// By the names in its configuration.
@@ -110,7 +110,7 @@ impl Block {
         let wide = self.mlp[0].linear(&normed(1, &tokens)?)?;
         let active = match shape.use_swiglu_ffn {
             true => wide.chunk(2, D::Minus1).and_then(|halves| halves[0].silu()? * &halves[1])?,
-            false => wide.gelu_erf()?,
+            false => gelu(&wide)?,
         };
         added(1, self.mlp[1].linear(&active)?, &tokens)
     }

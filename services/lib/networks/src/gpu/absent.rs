@@ -4,7 +4,7 @@ use candle_core::Error::NotCompiledWithCudaSupport;
 use candle_core::{Device, Result, Tensor};
 
 use crate::geometry::Grid;
-use crate::operations::Pooling;
+use crate::operations::{Pooling, Step};
 
 pub fn open() -> std::result::Result<Device, String> {
     Err("this build has no CUDA; scripts/build-cuda makes one that has".into())
@@ -27,4 +27,5 @@ absent! {
     affine(&Tensor, &Tensor, Option<&Tensor>, bool);
     sums(&Tensor, &Tensor, usize);
     gate(&Tensor, &Tensor);
+    adam([&Tensor; 3], Step);
 }

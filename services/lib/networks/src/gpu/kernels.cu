@@ -5,6 +5,7 @@
 struct Sizes {
   int input[3], output[3], kernel[3], stride[3], padding[3], dilation[3];
   int channels, groups, first, positions, flag;
+  float memories[2], rate, epsilon, kept;
 };
 
 template <class T, int N> struct alignas(sizeof(T) * N) Pack {
@@ -165,6 +166,21 @@ template <class T, int N> struct Kernels {
     EACH passed[lane] = float(outputs.at[lane]) > 0 ? float(pulls.at[lane]) : 0;
     write(passed);
   }
+
+  // From the weights, their gradient, and the moments, which it updates.
+  __device__ void adam() const {
+    unsigned at = row * packs + pack;
+    P weights = a[at], pulls = b[at], &means = const_cast<P*>(c)[at], &squares = const_cast<P*>(c)[s.positions * packs + at];
+    P mean = means, square = squares;
+    float moved[N];
+    EACH {
+      mean.at[lane] = s.memories[0] * mean.at[lane] + (1 - s.memories[0]) * pulls.at[lane];
+      square.at[lane] = s.memories[1] * square.at[lane] + (1 - s.memories[1]) * pulls.at[lane] * pulls.at[lane];
+      moved[lane] = s.kept * weights.at[lane] - s.rate * mean.at[lane] / (sqrtf(square.at[lane]) + s.epsilon);
+    }
+    means = mean, squares = square;
+    write(moved);
+  }
 };
 
 #define KERNEL(name, T, precision, N)                                                                                \
@@ -177,4 +193,4 @@ template <class T, int N> struct Kernels {
 #define SINGLE(name) KERNEL(name, float, f32, 1) KERNEL(name, float, f32, 4)
 #define BOTH(name) SINGLE(name) KERNEL(name, __half, f16, 1) KERNEL(name, __half, f16, 8)
 
-BOTH(unfold) BOTH(pool) BOTH(affine) SINGLE(fold) SINGLE(unpool) SINGLE(sums) SINGLE(gate)
+BOTH(unfold) BOTH(pool) BOTH(affine) SINGLE(fold) SINGLE(unpool) SINGLE(sums) SINGLE(gate) SINGLE(adam)

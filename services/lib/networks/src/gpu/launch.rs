@@ -8,6 +8,7 @@ use candle_core::cuda::{CudaStorageSlice, WrapErr};
 use candle_core::{D, DType, Device, Result, Shape, Storage, Tensor, bail};
 
 use crate::geometry::Grid;
+use crate::operations::Step;
 
 const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
 const THREADS: usize = 256;
@@ -26,9 +27,10 @@ pub struct Sizes {
     pub first: i32,
     pub positions: i32,
     pub flag: i32,
+    pub step: Step,
 }
 
-// SAFETY: it is plain integers, laid out as C would.
+// SAFETY: it is plain numbers, laid out as C would.
 unsafe impl DeviceRepr for Sizes {}
 
 impl Sizes {

@@ -9,7 +9,7 @@ pub use launch::open;
 use launch::{Launch, Sizes};
 
 use crate::geometry::{Grid, Window};
-use crate::operations::Pooling;
+use crate::operations::{Pooling, Step};
 
 /// The most values that are unfolded at once.
 const UNFOLDED: usize = 1 << 28;
@@ -85,4 +85,9 @@ pub fn sums(one: &Tensor, other: &Tensor, groups: usize) -> Result<Tensor> {
 
 pub fn gate(pulls: &Tensor, output: &Tensor) -> Result<Tensor> {
     Launch::new("gate", &[pulls, output], Sizes::grouped(pulls, 1)?).giving(pulls.shape())
+}
+
+/// The new weights, from the old, their gradient and the moments, which it updates.
+pub fn adam(tensors: [&Tensor; 3], step: Step) -> Result<Tensor> {
+    Launch::new("adam", &tensors, Sizes { step, ..Sizes::grouped(tensors[0], 1)? }).giving(tensors[0].shape())
 }

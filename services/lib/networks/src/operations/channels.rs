@@ -21,8 +21,14 @@ fn scaled(input: &Tensor, pair: &Tensor, added: Option<&Tensor>, relu: bool) -> 
     }
 }
 
+/// By a pair's scale alone.
+pub(super) fn rescaled(input: &Tensor, pair: &Tensor) -> Result<Computed> {
+    let scale = pair.detach().get(0)?;
+    scaled(input, &Tensor::stack(&[&scale, &scale.zeros_like()?], 0)?, None, false)
+}
+
 /// Of the products, and of the first alone, in double precision.
-fn sums(one: &Tensor, other: &Tensor, groups: usize) -> Result<Computed> {
+pub(super) fn sums(one: &Tensor, other: &Tensor, groups: usize) -> Result<Computed> {
     let channels = one.dim(D::Minus1)?;
     match one.device() {
         Device::Cpu => {
@@ -32,7 +38,7 @@ fn sums(one: &Tensor, other: &Tensor, groups: usize) -> Result<Computed> {
     }
 }
 
-fn gate(pulls: &Tensor, output: &Tensor) -> Result<Tensor> {
+pub(super) fn gate(pulls: &Tensor, output: &Tensor) -> Result<Tensor> {
     match pulls.device() {
         Device::Cpu => on_host([pulls, output], pulls.shape(), |[pulls, output]| Ok(cpu::gate(pulls, output)))
             .map(Computed::tensor),
@@ -45,9 +51,7 @@ pub fn affine(input: &Tensor, pair: &Tensor, residual: Option<&Tensor>, relu: bo
     let (inputs, has_residual) = ([input, pair, residual.unwrap_or(pair)], residual.is_some());
     scaled(input, pair, residual, relu)?.record(inputs, move |[input, pair, _], output, pulls| {
         let pulls = if relu { gate(pulls, output)? } else { pulls.clone() };
-        let scale = pair.detach().get(0)?;
-        let on_input =
-            if_learnt(input, || scaled(&pulls, &Tensor::stack(&[&scale, &scale.zeros_like()?], 0)?, None, false))?;
+        let on_input = if_learnt(input, || rescaled(&pulls, pair))?;
         let on_pair = if_learnt(pair, || sums(&pulls, input, pair.dim(1)?))?;
         Ok([on_input, on_pair.map(|sums| sums.to_dtype(DType::F32)).transpose()?, has_residual.then_some(pulls)])
     })

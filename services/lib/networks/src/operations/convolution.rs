@@ -3,6 +3,7 @@
 use candle_core::{D, DType, Device, Result, Tensor, bail};
 
 use super::affine;
+use super::channels::{gate, rescaled, sums};
 use super::recording::{Computed, if_learnt, on_host, with_values};
 use crate::cpu::convolution::{self as cpu, Filter, Finish};
 use crate::geometry::{Grid, Window};
@@ -55,6 +56,22 @@ pub fn convolve(input: &Tensor, weights: &Tensor, window: Window) -> Result<Tens
     })
 }
 
+/// A convolution and then [`affine`] of one group. The scale goes into the weights, so that no pass is made over the
+/// output for it and nothing between the two is kept.
+pub fn convolve_scaled(input: &Tensor, weights: &Tensor, pair: &Tensor, window: Window, relu: bool) -> Result<Tensor> {
+    let ((grid, _), folded) = (grid_for(input.dims(), weights, window)?, rescaled(weights, pair)?.tensor());
+    let fixed = FixedConvolution::new(&folded, &pair.detach().get(1)?, window, (input.device(), DType::F32))?;
+    let output = fixed.computed(&input.detach(), None, relu)?;
+    output.record([input, weights, pair], move |[input, weights, pair], output, pulls| {
+        let pulls = if relu { gate(pulls, output)? } else { pulls.clone() };
+        let on_folded = correlate(input, &pulls, weights, &grid)?.tensor();
+        let [products, totals] = [sums(&on_folded, weights, 1)?, sums(&pulls, &pulls, 1)?].map(Computed::tensor);
+        let on_pair = Tensor::stack(&[products.get(0)?, totals.get(1)?], 0)?.to_dtype(DType::F32)?;
+        let on_input = if_learnt(input, || spread(&pulls, &folded, &grid))?;
+        Ok([on_input, if_learnt(weights, || rescaled(&on_folded, pair))?, Some(on_pair)])
+    })
+}
+
 /// The adjoint of the convolution that takes a batch of this `size` to the input's. Its weights are that
 /// convolution's, and so end with the outputs and then the inputs.
 pub fn convolve_transposed(input: &Tensor, weights: &Tensor, window: Window, size: &[usize]) -> Result<Tensor> {
@@ -84,7 +101,7 @@ pub struct FixedConvolution {
 }
 
 impl FixedConvolution {
-    /// From tensors on the CPU.
+    /// From tensors on the CPU or on that device.
     pub fn new(weights: &Tensor, bias: &Tensor, window: Window, (device, precision): (&Device, DType)) -> Result<Self> {
         let bias = bias.flatten_all()?;
         if device.is_cuda() {
@@ -98,19 +115,24 @@ impl FixedConvolution {
     }
 
     pub fn forward(&self, input: &Tensor, residual: Option<&Tensor>, relu: bool) -> Result<Tensor> {
+        self.computed(input, residual, relu).map(Computed::tensor)
+    }
+
+    fn computed(&self, input: &Tensor, residual: Option<&Tensor>, relu: bool) -> Result<Computed> {
         let (grid, outputs) = grid_for(input.dims(), &self.weights, self.window)?;
         let (filter, bias, shape) = match &self.prepared {
-            Prepared::Gpu(pair) => return affine(&gpu::convolve(input, &self.weights, &grid)?, pair, residual, relu),
+            Prepared::Gpu(pair) => {
+                return affine(&gpu::convolve(input, &self.weights, &grid)?, pair, residual, relu).map(Computed::Gpu);
+            }
             Prepared::Host(filter, bias) => (filter, Some(&bias[..]), grid.output_shape(outputs)),
         };
         let mut output = match residual {
             Some(residual) => residual.reshape(&shape)?.flatten_all()?.to_vec1()?,
             None => vec![0.0; shape.elem_count()],
         };
-        let computed = on_host([input], shape, |[input]| {
+        on_host([input], shape, |[input]| {
             filter.apply(input, &grid, Finish { bias, adds: residual.is_some(), relu }, &mut output);
             Ok(output)
-        });
-        computed.map(Computed::tensor)
+        })
     }
 }

@@ -1,7 +1,10 @@
-//! Operations along the last axis. Candle's fused ones silently pass no gradient, so only a constant goes through them.
+//! Operations along the last axis, and a transformer's activation. Candle's fused ones silently pass no gradient.
 
-use candle_core::{D, Result, Tensor};
+use candle_core::{D, Device, Result, Tensor};
 use candle_nn::ops;
+
+use super::recording::{Computed, if_learnt, on_host};
+use crate::cpu::tokens as cpu;
 
 pub fn layer_norm(input: &Tensor, [deviation, mean]: &[Tensor; 2], epsilon: f32) -> Result<Tensor> {
     match [input, deviation, mean].iter().any(|tensor| tensor.track_op()) {
@@ -11,12 +14,23 @@ pub fn layer_norm(input: &Tensor, [deviation, mean]: &[Tensor; 2], epsilon: f32)
 }
 
 pub fn softmax(input: &Tensor) -> Result<Tensor> {
-    match input.track_op() {
-        // The shift changes no value, and the gradient of Candle's maximum is wrong at a tie.
-        true => {
-            let raised = input.broadcast_sub(&input.detach().max_keepdim(D::Minus1)?)?.exp()?;
-            raised.broadcast_div(&raised.sum_keepdim(D::Minus1)?)
-        }
-        false => ops::softmax_last_dim(&input.contiguous()?),
+    let width = input.dim(D::Minus1)?;
+    let shares = match input.device() {
+        Device::Cpu => on_host([input], input.shape(), |[scores]| Ok(cpu::softmax(scores, width))),
+        _ => ops::softmax_last_dim(&input.detach().contiguous()?).map(Computed::Gpu),
+    };
+    shares?.record([input; 3], |_, shares, pulls| {
+        let common = (pulls * shares)?.sum_keepdim(D::Minus1)?;
+        Ok([Some((pulls.broadcast_sub(&common)? * shares)?), None, None])
+    })
+}
+
+pub fn gelu(input: &Tensor) -> Result<Tensor> {
+    if input.device().is_cuda() {
+        return input.gelu_erf();
     }
+    on_host([input], input.shape(), |[input]| Ok(cpu::gelu(input)))?.record([input; 3], |[input, ..], _, pulls| {
+        let pulled = || on_host([pulls, input], input.shape(), |[pulls, input]| Ok(cpu::through_gelu(pulls, input)));
+        Ok([if_learnt(input, pulled)?, None, None])
+    })
 }

@@ -170,12 +170,48 @@ fn a_residual_and_relu_pass_their_gradients() {
 
 #[test]
 fn operations_on_tokens_pass_their_gradients() {
-    // The differences are taken through Candle's fused operations, so the two forms must agree as well.
+    // The differences are taken through Candle's fused normalisation, so the two forms must agree as well.
     let inputs = [random(&[2, 3, 8], 1), random(&[8], 2), random(&[8], 3)];
     check_gradients(&inputs, 0.01, |all| layer_norm(&all[0], &[all[1].clone(), all[2].clone()], 1e-6));
     check_gradients(&inputs[..1], 0.01, |all| softmax(&all[0]));
     check_gradients(&[inputs[0].ones_like().unwrap()], 0.01, |all| softmax(&all[0]));
-    check_gradients(&inputs[..1], 0.01, |all| all[0].gelu_erf()? + all[0].silu()?);
+    check_gradients(&inputs[..1], 0.01, |all| gelu(&(&all[0] * 3.0)?)? + all[0].silu()?);
+    let wide = (random(&[3, 37], 4) * 8.0).unwrap();
+    assert_close(&values(&gelu(&wide).unwrap()), &values(&wide.gelu_erf().unwrap()), 1e-7);
+    assert_close(&values(&softmax(&wide).unwrap()), &values(&candle_nn::ops::softmax(&wide, 1).unwrap()), 1e-6);
+}
+
+#[test]
+fn a_scaled_convolution_has_the_values_and_gradients_of_its_two_parts() {
+    for (dims, outputs, window) in convolutions() {
+        let inputs = [random(&dims, 1), weights_for(&dims, outputs, window), random(&[2, 1, outputs], 3)];
+        check_gradients(&inputs, 0.5, |all| convolve_scaled(&all[0], &all[1], &all[2], window, false));
+        let [input, weights, pair] = &inputs.map(|input| Var::from_tensor(&input).unwrap());
+        let apart = affine(&convolve(input, weights, window).unwrap(), pair, None, true).unwrap();
+        let [ours, expected] = [convolve_scaled(input, weights, pair, window, true).unwrap(), apart].map(|output| {
+            let gradients = output.sqr().unwrap().sum_all().unwrap().backward().unwrap();
+            let [input, weights, pair] = [input, weights, pair].map(|it| gradients.get(it).unwrap());
+            [&output, input, weights, pair].map(values)
+        });
+        ours.iter().zip(expected).for_each(|(ours, expected)| assert_close(ours, &expected, 1e-4));
+    }
+}
+
+#[test]
+fn adam_takes_the_steps_of_candles() {
+    use candle_nn::{AdamW, Optimizer, ParamsAdamW};
+    for dims in [&[3, 8][..], &[40_001]] {
+        let [ours, theirs] = [(); 2].map(|()| Var::from_tensor(&random(dims, 1)).unwrap());
+        let settings = ParamsAdamW { lr: 0.05, weight_decay: 0.3, ..Default::default() };
+        let (mut adam, mut stock) =
+            (Adam::new([ours.clone()], 0.3).unwrap(), AdamW::new(vec![theirs.clone()], settings).unwrap());
+        for step in 0..6 {
+            let loss = |weights: &Tensor| (weights * random(dims, step + 2)).unwrap().sum_all().unwrap();
+            adam.step(&loss(&ours).backward().unwrap(), 0.05).unwrap();
+            stock.backward_step(&loss(&theirs)).unwrap();
+        }
+        assert_close(&values(&ours), &values(&theirs), 1e-5);
+    }
 }
 
 #[test]
