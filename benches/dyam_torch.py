@@ -21,7 +21,8 @@ def held_out_scores(raw: Tensor, failed: Tensor, sizes: Tensor, train: Tensor, t
     lower, median, upper = raw[train].quantile(torch.tensor([0.25, 0.5, 0.75]), dim=0)
     scaled = (raw - median) / torch.where(upper > lower, upper - lower, 1.0)
     membership = torch.eye(len(sizes)).repeat_interleave(sizes, dim=1)
-    weights = ((2 * torch.rand(2, 1, raw.shape[1]) - 1) / sizes.repeat_interleave(sizes).sqrt()).requires_grad_()
+    gate_weights = (2 * torch.rand(1, raw.shape[1]) - 1) / sizes.repeat_interleave(sizes).sqrt()
+    weights = torch.stack([torch.zeros_like(gate_weights), gate_weights]).requires_grad_()
     biases = torch.zeros(2 * len(sizes), requires_grad=True)
 
     def forward(features: Tensor) -> tuple[Tensor, Tensor]:

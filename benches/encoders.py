@@ -7,10 +7,8 @@ ENCODER_DIR holds each encoder's files as OWNER/NAME. On the CPU everything has 
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,44 +17,18 @@ import numpy as np
 import onnxruntime
 import torch
 from encoders_torch import Embedder
+from racing import race, start_ours, timed
 
 PROGRAM, FOLDER, DEVICE = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
 ON_GPU = DEVICE == "cuda"
 BATCHES = {"embed": 256 if ON_GPU else 16, "train": 32 if ON_GPU else 8}
-ROUNDS = 5
 
 
-def timed(work: Callable[[], object]) -> Callable[[], float]:
-    def seconds() -> float:
-        start = time.perf_counter()
-        work()
-        if ON_GPU:
-            torch.cuda.synchronize()
-        return time.perf_counter() - start
-
-    return seconds
-
-
-def start_ours(folder: Path, images: Any, scratch: Path, *flags: str) -> tuple[Any, str, Callable[[str], float]]:
-    """Its embeddings, the arithmetic that it chose, and a way to time a task."""
+def start(folder: Path, images: Any, scratch: Path, *flags: str) -> tuple[Any, str, Callable[[str], float]]:
+    """Our embeddings, the arithmetic that was chosen, and a way to time a task."""
     images.tofile(scratch / "images")
-    command = [PROGRAM, str(folder), str(scratch / "images"), str(scratch / "out"), "--device", DEVICE, *flags]
-    variables = os.environ | ({} if ON_GPU else {"RAYON_NUM_THREADS": "1"})
-    process: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=variables)
-    arithmetic = process.stdout.readline().strip()
-
-    def run(task: str) -> float:
-        print(task, file=process.stdin, flush=True)
-        return float(process.stdout.readline())
-
+    arithmetic, run = start_ours([PROGRAM, str(folder), str(scratch / "images"), str(scratch / "out"), *flags], DEVICE)
     return np.fromfile(scratch / "out", np.float32).reshape(len(images), -1), arithmetic, run
-
-
-def race(work: str, runners: dict[str, Callable[[], float]]) -> None:
-    rounds = [[runner() for runner in runners.values()] for _ in range(ROUNDS)]
-    (ours, *theirs), names = np.min(rounds, axis=0), list(runners)[1:]
-    peers = ", ".join(f"{name} {1e3 * it:.1f} ({it / ours:.2f}x)" for name, it in zip(names, theirs, strict=True))
-    print(f"| {work} | {1e3 * ours:.1f} ms | {peers} |", flush=True)
 
 
 def inference(folder: Path, model: Embedder, images: Any, scratch: Path) -> None:
@@ -70,7 +42,7 @@ def inference(folder: Path, model: Embedder, images: Any, scratch: Path) -> None
     expected = embed()
     torch.backends.cudnn.allow_tf32 = True
     for flags in [["--full-precision"], []] if ON_GPU else [[]]:
-        embeddings, arithmetic, run = start_ours(folder, images, scratch, *flags)
+        embeddings, arithmetic, run = start(folder, images, scratch, *flags)
         worst = np.abs(embeddings - expected).max()
         print(f"| {folder.name}, {arithmetic} | off by {worst:.1e} | largest value {np.abs(expected).max():.1f} |")
     runners = {"ours": lambda: run("embed"), "PyTorch": timed(lambda: embed(half=ON_GPU))}
@@ -93,7 +65,7 @@ def training(folder: Path, model: Embedder, images: Any, scratch: Path) -> None:
         model(pixels.to(DEVICE)).square().mean().backward()
         adam.step()
 
-    run = start_ours(folder, images, scratch)[2]
+    run = start(folder, images, scratch)[2]
     race(f"{folder.name}, a step on {len(images)}", {"ours": lambda: run("train"), "PyTorch": timed(step)})
 
 

@@ -16,17 +16,8 @@ fn analyse(command: &str, cohort: &str, options: &[&str]) -> Value {
     run_json(&[&[command, cohort][..], &networks, options].concat())
 }
 
-/// The cohort, with each row's cells changed and its slide's path made absolute.
-fn edited(folder: &Path, mut edit: impl FnMut(usize, &mut Row)) -> String {
-    let mut table = read_rows(&within("cohort.csv"));
-    for (place, row) in table.iter_mut().enumerate() {
-        row.insert("he_slide".into(), within(&row["he_slide"]));
-        edit(place, row);
-    }
-    let lines = [table[0].keys().cloned().collect()]
-        .into_iter()
-        .chain(table.iter().map(|row| Vec::from_iter(row.values().cloned())));
-    save(folder, "cohort.csv", Vec::from_iter(lines.map(|cells| cells.join(","))).join("\n"))
+fn edited(folder: &Path, edit: impl FnMut(usize, &mut Row)) -> String {
+    edited_cohort(&H_AND_E, "he_slide", folder, edit)
 }
 
 fn codes(prediction: &Value) -> Vec<&str> {

@@ -3,6 +3,7 @@
 
 mod command_line;
 mod ct;
+mod deep_ct;
 mod durability;
 mod encoders;
 mod he_response;

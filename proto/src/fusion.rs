@@ -18,6 +18,7 @@ mirror!(prediction::Modality, domain::ModalityReport, [name, present, risk, atte
 mirror!(prediction::Point, domain::SurvivalPoint, [months, probability, low, high]);
 mirror!(prediction::Curve, domain::SurvivalCurve, [outcome, hazard_ratio, median_months], convert[points]);
 mirror!(prediction::Slide, domain::SlideReport, [file, score, tiles, area_mm2, pictures]);
+mirror!(prediction::Chest, domain::ChestReport, [file, score, group, subnetworks, attention_map]);
 mirror!(prediction::Visit, domain::VisitWeight, [series, weight], dates[date]);
 mirror!(
     prediction::Dated,
@@ -32,7 +33,7 @@ mirror!(
     [model, model_version, outcome, score, score_meaning, response_probability, base_rate, risk, group, inputs,
      evidence, unused],
     convert [survival, modalities, slides, visits, timeline, warnings],
-    optional[probability_interval],
+    optional[probability_interval, chest],
     dates[as_of]
 );
 

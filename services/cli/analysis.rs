@@ -118,9 +118,9 @@ pub fn run(arguments: Analysis) -> anyhow::Result<()> {
     // Before the work, which may be long.
     folder.iter().try_for_each(|folder| std::fs::create_dir_all(folder).with_context(|| unwritable(folder)))?;
     let extract: Extract = &|service, recipe, cases| input.extract(service, recipe, cases);
-    let (slides, ct_recipe) = (&input.slides(None), immunofuse_radiology::recipe);
+    let (images, ct_recipe) = (&input.images(None), immunofuse_radiology::recipe);
     let cohort =
-        immunofuse_fusion::Cohort { members: &members, notes, extract, slides, ct_recipe, cancel: Default::default() };
+        immunofuse_fusion::Cohort { members: &members, notes, extract, images, ct_recipe, cancel: Default::default() };
     let analysis::Finished { report, bundle } = analysis::run(&task, &cohort, model.as_ref())?;
 
     report.notes.iter().for_each(|note| eprintln!("note: {note}"));

@@ -8,8 +8,8 @@ use immunofuse_domain::cohort::{self, Member, Rename};
 use immunofuse_domain::{Block, CaseFile, Extraction, Recipe, Result, Service};
 use immunofuse_runtime::cache;
 
+use crate::image_access::LocalImages;
 use crate::output::Format;
-use crate::slide_access::LocalSlides;
 
 #[derive(Args)]
 pub struct Cohort {
@@ -50,8 +50,8 @@ impl Cohort {
         }
     }
 
-    pub fn slides(&self, pictures: Option<PathBuf>) -> LocalSlides {
-        LocalSlides { cache: self.cache.clone(), pictures }
+    pub fn images(&self, pictures: Option<PathBuf>) -> LocalImages {
+        LocalImages { cache: self.cache.clone(), pictures }
     }
 
     /// With any notes on the reading.

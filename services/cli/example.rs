@@ -4,18 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use immunofuse_domain::FileKind;
-use immunofuse_synthetic::{COHORT_FILE, MPP, PANEL, write_cohort, write_he_cohort};
+use immunofuse_synthetic::{COHORT_FILE, MPP, PANEL, write_cohort};
 use serde_json::{Map, Value, json};
 
-pub fn synthesize(folder: &Path, patients: usize, seed: u64, is_serial: bool, is_he: bool) -> anyhow::Result<()> {
+pub fn synthesize(folder: &Path, write: impl FnOnce() -> std::io::Result<()>) -> anyhow::Result<()> {
     let is_vacant = std::fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
     ensure!(is_vacant, "{} is not empty; choose a new folder", folder.display());
-    let written = if is_he {
-        write_he_cohort(folder, patients, seed)
-    } else {
-        write_cohort(folder, patients, seed, is_serial).map(drop)
-    };
-    written.with_context(|| format!("{} cannot be written", folder.display()))?;
+    write().with_context(|| format!("{} cannot be written", folder.display()))?;
     println!("{}", folder.join(COHORT_FILE).display());
     Ok(())
 }

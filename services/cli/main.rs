@@ -5,12 +5,12 @@ mod cohort;
 mod ct;
 mod example;
 mod features;
+mod image_access;
 mod output;
 mod predict;
 mod progress;
 mod results;
 mod serve;
-mod slide_access;
 mod slides;
 mod tile_folder;
 mod tiles;
@@ -23,6 +23,7 @@ use std::sync::Arc;
 use clap::{Parser, Subcommand};
 use immunofuse_domain::{Extractor, RESEARCH_NOTICE, Service};
 use immunofuse_networks::device;
+use immunofuse_synthetic::write_cohort;
 
 /// Candle allocates for every operation, and glibc hands that memory back to the kernel between training steps.
 #[global_allocator]
@@ -77,6 +78,9 @@ enum Command {
         /// Write a melanoma cohort with H&E slides instead, and some of them annotated in annotated.csv
         #[arg(long, conflicts_with = "serial")]
         he: bool,
+        /// Write a cohort with whole chest CTs instead, for Deep-CT
+        #[arg(long, conflicts_with_all = ["serial", "he"])]
+        chest: bool,
     },
 }
 
@@ -108,8 +112,14 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Analysis(arguments) => analysis::run(*arguments),
         Command::Tiles(command) => tiles::run(command),
         Command::Models(command) => serve::block_on(serve::models(command)),
-        Command::Synthesize { dir, patients, seed, serial, he } => {
-            example::synthesize(&dir, patients as usize, seed, serial, he)
+        Command::Synthesize { dir, patients, seed, serial, he, chest } => {
+            let write = match (he, chest) {
+                (true, _) => immunofuse_synthetic::write_he_cohort,
+                (_, true) => immunofuse_synthetic::write_chest_cohort,
+                _ if serial => |dir: &_, patients, seed| write_cohort(dir, patients, seed, true).map(drop),
+                _ => |dir: &_, patients, seed| write_cohort(dir, patients, seed, false).map(drop),
+            };
+            example::synthesize(&dir, || write(&dir, patients as usize, seed))
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use clap::Args;
-use immunofuse_domain::catalogue::HE_SCORE;
+use immunofuse_domain::catalogue::{DEEP_CT_SCORE, HE_SCORE};
 use immunofuse_domain::dated::assessments;
 use immunofuse_domain::{AsOf, DEFAULT_MODEL, Outcome, Prediction};
 use immunofuse_fusion::{Model, local};
@@ -30,7 +30,8 @@ pub struct Predict {
     /// For simta or recurrent, a row per case and date: the risk over time, and each visit's weight
     #[arg(long)]
     timeline: bool,
-    /// Save each H&E slide's heat map here, with class activation maps of its lowest and highest tile
+    /// Save each H&E slide's heat map here, with class activation maps of its lowest and highest tile, and each
+    /// CT's attention map
     #[arg(long, value_name = "DIR")]
     maps: Option<PathBuf>,
 }
@@ -49,7 +50,7 @@ impl Scored<'_> {
     const LAST_COLUMNS: [&'static str; 8] =
         ["as_of", "outcome", "model", "model_version", "evidence", "unused", "warnings", "error"];
 
-    fn cells(&self, curves: &[Outcome], has_slides: bool, width: usize) -> Vec<Value> {
+    fn cells(&self, curves: &[Outcome], model: &Model, width: usize) -> Vec<Value> {
         let mut cells = vec![json!(self.case_id)];
         if let Some(prediction) = self.prediction {
             let interval = prediction.probability_interval;
@@ -66,9 +67,13 @@ impl Scored<'_> {
             cells.extend(
                 prediction.modalities.iter().flat_map(|modality| [modality.risk, modality.attention]).map(Value::from),
             );
-            if has_slides {
+            if model.reads_he() {
                 let maps = Vec::from_iter(prediction.slides.iter().filter_map(|slide| slide.pictures.get("heat_map")));
                 cells.extend([json!(prediction.inputs.get(HE_SCORE)), json!(maps)]);
+            }
+            if model.reads_chest() {
+                let chest = prediction.chest.as_ref();
+                cells.extend([json!(chest.map(|it| it.score)), json!(chest.map(|it| &it.attention_map))]);
             }
             cells.push(json!(prediction.as_of));
             cells.extend(
@@ -97,9 +102,10 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
         assessments::load(&mut members);
     }
     notes.iter().for_each(|note| eprintln!("note: {note}"));
-    ensure!(model.reads_he() || arguments.maps.is_none(), "only a model that reads H&E slides has maps");
+    let has_maps = model.reads_he() || model.reads_chest();
+    ensure!(has_maps || arguments.maps.is_none(), "only a model that reads H&E slides or the whole chest has maps");
     let extract: local::Extract = &|service, recipe, cases| arguments.input.extract(service, recipe, cases);
-    let results = local::predict(&model, &members, extract, &arguments.input.slides(arguments.maps.clone()));
+    let results = local::predict(&model, &members, extract, &arguments.input.images(arguments.maps.clone()));
     let curves: Vec<Outcome> = model.outcomes().into_iter().filter(|outcome| outcome.is_timed()).collect();
     let rows = members.iter().zip(&results).map(|(member, result)| Scored {
         case_id: &member.case_id,
@@ -119,11 +125,12 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
         .chain(per_curve)
         .chain(per_modality)
         .chain([HE_SCORE, "heat_maps"].map(Into::into).into_iter().filter(|_| model.reads_he()))
+        .chain([DEEP_CT_SCORE, "attention_map"].map(Into::into).into_iter().filter(|_| model.reads_chest()))
         .chain(Scored::LAST_COLUMNS.map(Into::into))
         .collect();
     match arguments.input.format {
         Format::Text if arguments.timeline => crate::timeline::print(&model, &members, &results)?,
-        Format::Text => output::print_csv(&header, rows.map(|row| row.cells(&curves, model.reads_he(), header.len())))?,
+        Format::Text => output::print_csv(&header, rows.map(|row| row.cells(&curves, &model, header.len())))?,
         Format::Json => output::print_json(&rows.collect::<Vec<_>>())?,
     }
     let errors: Vec<_> = members

@@ -13,8 +13,8 @@ use immunofuse_fusion::slides::{TileModel, TilePrediction};
 use serde_json::{Value, json};
 
 use crate::features::{file_with, save};
+use crate::image_access::LocalImages;
 use crate::output::{self, Format};
-use crate::slide_access::LocalSlides;
 use crate::tile_folder;
 
 #[derive(Subcommand)]
@@ -107,7 +107,7 @@ fn train(arguments: Train) -> anyhow::Result<()> {
     };
     let request =
         Request { design: &design, stain, reinhard, seed, tumour: &tumour, is_tumour: immunofuse_pathology::is_tumour };
-    let model = labelled::train(labelled, &request, &LocalSlides { cache, pictures: None })?;
+    let model = labelled::train(labelled, &request, &LocalImages { cache, pictures: None })?;
     model.files()?.write(&out)?;
     if !model.validated_by_group {
         eprintln!(
@@ -132,7 +132,7 @@ fn cells(prediction: &Result<TilePrediction>, classes: usize) -> Vec<Value> {
     }
 }
 
-fn of_images(folder: &Path, model: &TileModel, access: &LocalSlides) -> anyhow::Result<Vec<Vec<Value>>> {
+fn of_images(folder: &Path, model: &TileModel, access: &LocalImages) -> anyhow::Result<Vec<Vec<Value>>> {
     let names = tile_folder::images(folder)?;
     let paths = Vec::from_iter(names.iter().map(|name| folder.join(name)));
     let predictions = model.predict_images(access, &paths)?;
@@ -164,7 +164,7 @@ fn of_slide(
     path: &Path,
     mpp: Option<String>,
     model: &TileModel,
-    access: &LocalSlides,
+    access: &LocalImages,
 ) -> anyhow::Result<Vec<Vec<Value>>> {
     let (tiles, maps) = model.predict_slide(access, file_with(model.stain.slide(), path, [("mpp", mpp)])?)?;
     for (number, (class, bytes)) in (1..).zip(model.classes().iter().zip(maps)) {
@@ -181,7 +181,7 @@ fn of_slide(
 }
 
 fn predict(Predict { tiles, model, maps, mpp, cache, format }: Predict) -> anyhow::Result<()> {
-    let (model, access) = (TileModel::read(&model)?, LocalSlides { cache, pictures: maps });
+    let (model, access) = (TileModel::read(&model)?, LocalImages { cache, pictures: maps });
     let (keys, rows) = if tiles.is_dir() {
         ensure!(mpp.is_none() && access.cache.is_none(), "only a slide takes --mpp or --cache");
         (&COLUMNS[..1], of_images(&tiles, &model, &access)?)

@@ -19,7 +19,7 @@ fn rows(case_id: &str, prediction: &Prediction, series: &[&str]) -> Vec<Vec<Valu
         let mut cells =
             vec![json!(case_id), json!(date), json!(score), json!(response_probability), json!(low), json!(high)];
         cells.extend(series.iter().map(|name| json!(weights.get(&(*name, date)))));
-        cells.extend([json!(Some(&warnings).filter(|_| Some(date) == prediction.as_of)), Value::Null]);
+        cells.extend([json!((Some(date) == prediction.as_of).then_some(&warnings)), Value::Null]);
         cells
     };
     prediction.timeline.iter().map(row).collect()

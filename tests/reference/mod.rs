@@ -1,6 +1,7 @@
 //! Real data against independent values. Each folder of `../shared/data` has a SOURCES.md that says how they were made.
 
 mod cohorts;
+mod deep_ct;
 mod genomics;
 mod labs;
 mod pathology;

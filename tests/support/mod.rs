@@ -65,6 +65,23 @@ pub fn read_rows(path: &str) -> Vec<Row> {
     rows(&std::fs::read_to_string(path).unwrap())
 }
 
+/// None of whose cells needs quotes.
+pub fn save_rows(folder: &Path, name: &str, table: &[Row]) -> String {
+    let header = Vec::from_iter(table[0].keys().cloned());
+    let lines = [header].into_iter().chain(table.iter().map(|row| Vec::from_iter(row.values().cloned())));
+    save(folder, name, Vec::from_iter(lines.map(|cells| cells.join(","))).join("\n"))
+}
+
+/// A cohort, with each row's cells changed and the paths in one column made absolute.
+pub fn edited_cohort(from: &Path, column: &str, folder: &Path, mut edit: impl FnMut(usize, &mut Row)) -> String {
+    let mut table = read_rows(&text(from.join("cohort.csv")));
+    for (place, row) in table.iter_mut().enumerate() {
+        row.insert(column.into(), text(from.join(&row[column])));
+        edit(place, row);
+    }
+    save_rows(folder, "cohort.csv", &table)
+}
+
 pub fn number(row: &Row, column: &str) -> f64 {
     row[column].parse().unwrap_or_else(|_| panic!("{column} is '{}'", row[column]))
 }
@@ -101,5 +118,17 @@ pub static SYNTHETIC: LazyLock<PathBuf> = LazyLock::new(|| {
     shared_folder("synthetic", |folder| {
         let (cohort, model) = (run(&["synthesize", &text(folder), "--patients", "120"]), text(folder.join("model")));
         run(&["train", cohort.trim(), "--method", "dyam", "--outcome", "response", "--repeats", "3", "--out", &model]);
+    })
+});
+
+pub const QUICK_DEEP_CT: [&str; 3] = ["--method=deep-ct", "--ct-epochs=2", "--curves=pfs"];
+
+/// A folder with a synthetic cohort of chests, in `model` a briefly trained Deep-CT, and its reports.
+pub static CHESTS: LazyLock<PathBuf> = LazyLock::new(|| {
+    shared_folder("chests", |folder| {
+        let (here, model) = (&text(folder), text(folder.join("model")));
+        let cohort = run(&["synthesize", here, "--chest", "--patients=80"]);
+        run(&[&["train", cohort.trim(), "--out", &model, "--report", here, "--cache", here][..], &QUICK_DEEP_CT]
+            .concat());
     })
 });

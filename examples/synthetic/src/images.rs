@@ -14,10 +14,10 @@ const SLIDE_PIXELS: u32 = 288;
 const CELL_PIXELS: u32 = 24;
 
 /// A gzipped NIfTI-1 file of 16-bit voxels, placed by a qform with no rotation.
-fn nifti(voxels: &[i16]) -> io::Result<Vec<u8>> {
+pub fn nifti(size: [usize; 3], [x, y, z]: [f32; 3], voxels: &[i16]) -> io::Result<Vec<u8>> {
     let mut header = [0; 352];
     let mut put = |offset: usize, field: &[u8]| header[offset..offset + field.len()].copy_from_slice(field);
-    let ([width, height, depth], [x, y, z]) = (CT_SIZE.map(|size| size as i16), CT_SPACING_MM);
+    let [width, height, depth] = size.map(|size| size as i16);
     put(0, &348_i32.to_le_bytes());
     put(40, [3, width, height, depth, 1, 1, 1, 1].map(i16::to_le_bytes).as_flattened());
     put(70, [4, 16].map(i16::to_le_bytes).as_flattened());
@@ -43,7 +43,7 @@ pub fn ct(signal: f64, random: &mut Random) -> io::Result<[Vec<u8>; 2]> {
         (density as i16, i16::from(distance < radius_mm))
     };
     let (scan, mask): (Vec<_>, Vec<_>) = (0..CT_SIZE.iter().product()).map(voxel).unzip();
-    Ok([nifti(&scan)?, nifti(&mask)?])
+    Ok([nifti(CT_SIZE, CT_SPACING_MM, &scan)?, nifti(CT_SIZE, CT_SPACING_MM, &mask)?])
 }
 
 /// A sheet of cells, and a round tumour mask. A stronger signal stains more of their membranes brown.

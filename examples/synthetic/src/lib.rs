@@ -4,6 +4,7 @@
 //! Each patient has a hidden tendency to respond. The outcome and every modality see it through noise of their own, so
 //! each modality predicts a little and together they predict more.
 
+mod chest;
 mod course;
 mod he;
 mod images;
@@ -12,6 +13,7 @@ mod tables;
 use std::io;
 use std::path::Path;
 
+pub use chest::write_chest_cohort;
 use chrono::{Days, NaiveDate};
 pub use he::write_he_cohort;
 use immunofuse_domain::FileKind;

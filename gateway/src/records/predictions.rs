@@ -80,7 +80,8 @@ pub async fn get_when_finished(app: &App, id: Uuid, patience: Duration) -> Answe
         when_finished(app, id, patience, || read(&app.pool, id), |prediction| prediction.status).await?;
     let stored = cases::get(&mut *app.pool.acquire().await?, prediction.case).await?;
     if let Progress::Scored(scored) = &mut prediction.progress {
-        for name in scored.slides.iter_mut().flat_map(|slide| slide.pictures.values_mut()) {
+        let of_chest = scored.chest.iter_mut().flat_map(|chest| &mut chest.attention_map);
+        for name in scored.slides.iter_mut().flat_map(|slide| slide.pictures.values_mut()).chain(of_chest) {
             *name = format!("/v1/cases/{}/pictures/{name}", prediction.case);
         }
     }

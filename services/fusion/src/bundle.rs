@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::calibrator::{Calibrated, Calibrations};
+use crate::chest::ChestModel;
 use crate::column::Source;
 use crate::model_files::{self, ModelFiles, Read};
 use crate::plan::Needs;
@@ -72,6 +73,8 @@ pub struct Manifest {
     pub needs: Needs,
     #[serde(default, skip_serializing_if = "Imaging::is_empty")]
     pub(crate) imaging: Imaging,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) deep_ct: Option<ChestModel>,
     /// The model's own outcome, and then any further survival curves.
     pub heads: Vec<Head>,
     pub recalibrated_from: Option<String>,
@@ -117,13 +120,18 @@ pub fn sha256(bytes: &[u8]) -> String {
 impl Bundle {
     /// `read` gives any other of its files.
     pub fn from_files(manifest_json: Vec<u8>, read: Read) -> Result<Self> {
-        Self::with_encoders(manifest_json, Vec::new(), read)
+        Self::with_networks(manifest_json, None, read)
     }
 
-    fn with_encoders(manifest_json: Vec<u8>, loaded: Vec<Pinned>, read: Read) -> Result<Self> {
+    /// `loaded` is the same manifest, if its networks are at hand.
+    fn with_networks(manifest_json: Vec<u8>, loaded: Option<&Manifest>, read: Read) -> Result<Self> {
         let (mut manifest, weights): (Manifest, _) =
             (model_files::parse(MANIFEST_FILE, &manifest_json)?, read(WEIGHTS_FILE)?);
-        manifest.imaging.load(loaded, read)?;
+        manifest.imaging.load(loaded.iter().flat_map(|it| it.imaging.encoders()).cloned().collect(), read)?;
+        match loaded {
+            Some(loaded) => manifest.deep_ct = loaded.deep_ct.clone(),
+            None => manifest.deep_ct.iter_mut().try_for_each(|networks| networks.load(read))?,
+        }
         if sha256(&weights) != manifest.weights_sha256 {
             refuse!("{WEIGHTS_FILE} is damaged, or is another model's");
         }
@@ -159,7 +167,7 @@ impl Bundle {
         manifest.weights_sha256 = sha256(&weights);
         // Read back, so that nothing is saved that could not be opened.
         let json = serde_json::to_vec_pretty(&manifest).map_err(Error::internal)?;
-        Self::with_encoders(json, manifest.imaging.encoders().cloned().collect(), &|_| Ok(weights.clone()))
+        Self::with_networks(json, Some(&manifest), &|_| Ok(weights.clone()))
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
@@ -170,9 +178,10 @@ impl Bundle {
     }
 
     pub fn files(&self) -> ModelFiles<'_> {
-        let encoders = self.manifest.imaging.encoders().filter_map(Pinned::file);
+        let Manifest { imaging, deep_ct, .. } = &self.manifest;
+        let networks = imaging.encoders().filter_map(Pinned::file).chain(deep_ct.iter().filter_map(ChestModel::file));
         ModelFiles::new(
-            encoders.chain([(WEIGHTS_FILE.into(), &self.files[1][..])]),
+            networks.chain([(WEIGHTS_FILE.into(), &self.files[1][..])]),
             MANIFEST_FILE,
             self.files[0].clone(),
         )

@@ -2,7 +2,7 @@
 
 use immunofuse_domain::Interval;
 use immunofuse_stats::regression::Slope;
-use immunofuse_stats::{Calibration, Estimate, HazardCalibration, Outcomes, mean, standard_deviation};
+use immunofuse_stats::{Calibration, Estimate, HazardCalibration, Outcomes, Standard};
 use serde::{Deserialize, Serialize};
 
 /// Where curves are given.
@@ -10,25 +10,8 @@ pub const MONTHS: [f64; 15] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 9.0, 12.0, 15.0, 18
 
 pub const HIGH_RISK: &str = "high risk";
 
-/// Where the training scores lay. Fits differ in their offset and scale, so scores are compared only after this.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Standard {
-    pub mean: f64,
-    pub sd: f64,
-}
-
-impl Standard {
-    pub fn of(scores: &[f64]) -> Self {
-        match standard_deviation(scores) {
-            Some(sd) if sd > 1e-9 => Self { mean: mean(scores), sd },
-            // A score that does not vary is its own mean, without rounding.
-            _ => Self { mean: scores.first().copied().unwrap_or_default(), sd: 1.0 },
-        }
-    }
-
-    pub fn apply(self, score: f64) -> f64 {
-        (score - self.mean) / self.sd
-    }
+pub fn risk_group(is_high: bool) -> &'static str {
+    if is_high { HIGH_RISK } else { "low risk" }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -133,8 +116,7 @@ impl Calibrations {
             [calibrator].into_iter().chain(&self.recalibration).all(|stage| stage.slope().is_informative());
         let risk = standard.apply(score);
         // A label with no interval would say more than a score that told nobody apart can.
-        let group =
-            threshold.filter(|_| is_informative).map(|threshold| if risk > threshold { HIGH_RISK } else { "low risk" });
+        let group = threshold.filter(|_| is_informative).map(|threshold| risk_group(risk > threshold));
         let own = Calibrated { calibrator, risk, is_informative, group };
         Some(self.recalibration.as_ref().map_or(own, |calibrator| Calibrated {
             calibrator,

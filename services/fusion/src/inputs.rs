@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::NaiveDate;
 use immunofuse_domain::analyte::{PDL1_TPS, TMB};
-use immunofuse_domain::catalogue::{HE_SCORE, NLR_OR_DNLR, PRIOR_THERAPY};
+use immunofuse_domain::catalogue::{DEEP_CT_SCORE, HE_SCORE, NLR_OR_DNLR, PRIOR_THERAPY};
 use immunofuse_domain::{
     Block, BlockRow, Case, Error, FileKind, Prediction, Result, RowKey, SampleKey, Service, Warning, refuse, table,
 };
@@ -14,6 +14,7 @@ use crate::lab_baseline;
 use crate::lesions::{Lesions, is_drawn};
 use crate::plan::{Plan, outside_baseline, unstained};
 use crate::slides::Tiles;
+use crate::training::chests::Sampled;
 use crate::visits::{Series, Visits};
 
 /// A stated and a computed value that differ by more than this share are reported.
@@ -40,8 +41,9 @@ pub struct Inputs<'a> {
     pub computed: BTreeMap<String, f64>,
     pub lesions: Lesions,
     pub visits: Visits,
-    /// In training, from each H&E slide.
+    /// In training, from each H&E slide, and from the scan for Deep-CT.
     pub tiles: Vec<Arc<Tiles>>,
+    pub chest: Option<Arc<Sampled>>,
     /// The plan's.
     pub index_date: Option<NaiveDate>,
     progressed: Option<i32>,
@@ -88,6 +90,7 @@ impl<'a> Inputs<'a> {
             lesions,
             visits,
             tiles: plan.sampled.clone(),
+            chest: plan.chest_sampled.clone(),
             index_date,
             progressed: plan.progressed,
             sample,
@@ -114,6 +117,9 @@ impl<'a> Inputs<'a> {
             }
         }
         inputs.computed.extend(he_score(plan)?.map(|score| (HE_SCORE.to_owned(), score)));
+        let chest =
+            plan.chest_scored.as_ref().map(|chest| chest.score).or(inputs.chest.as_deref().map(Sampled::stand_in));
+        inputs.computed.extend(chest.map(|score| (DEEP_CT_SCORE.to_owned(), score)));
         Ok(inputs)
     }
 

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::analysis::{self, Finished};
 use crate::messages::all_good;
-use crate::slides::Remote;
+use crate::remote::Remote;
 use crate::{Cohort, FeatureClients, Model};
 
 /// As for `nice`. Linux keeps it for each thread.
@@ -126,7 +126,7 @@ impl Jobs {
             let ct_recipe = |name: &str| Ok(Recipe::named(name));
             analysis::run(
                 &task,
-                &Cohort { members: &members, notes, extract: &extract, slides: &remote, ct_recipe, cancel },
+                &Cohort { members: &members, notes, extract: &extract, images: &remote, ct_recipe, cancel },
                 model.as_deref(),
             )
         };

@@ -3,14 +3,17 @@
 //! cohort's tables and assessments.
 //!
 //! A prediction is three steps: [`Model::plan`] chooses the files, the caller runs the plan's extractions, and
-//! [`Model::predict`] scores. A model with tile networks reads its slides before the
+//! [`Model::predict`] scores. A model with image networks runs them before the
 //! extractions. The command line and the server differ only in how they reach the services.
 
+mod access;
 pub mod analysis;
 mod bundle;
 mod calibrator;
+mod chest;
 mod clients;
 mod column;
+mod composite;
 mod formulas;
 mod inputs;
 mod instances;
@@ -21,10 +24,12 @@ pub mod local;
 mod messages;
 mod model;
 mod model_files;
+mod pictures;
 mod plan;
 mod population;
 mod predictor;
 pub mod registry;
+mod remote;
 mod scaling;
 mod serial;
 pub mod service;
@@ -34,6 +39,7 @@ mod trained;
 mod training;
 mod visits;
 
+pub use access::{Asker, ImageAccess, Progress};
 pub use bundle::Bundle;
 pub use clients::FeatureClients;
 pub use model::Model;

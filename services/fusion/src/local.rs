@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::Model;
 use crate::plan::Plan;
-use crate::slides::{Progress, SlideAccess};
+use crate::{ImageAccess, Progress};
 
 /// Like [`Extractor::extract_shared`](immunofuse_domain::Extractor::extract_shared), for any service.
 pub type Extract<'a> = &'a (dyn Fn(Service, &Recipe, &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> + Sync);
@@ -35,20 +35,20 @@ pub(crate) fn with_blocks<'a, T: Send>(
     members: &[&'a Member],
     (extract, progress): (Extract, Progress),
     plan: impl Fn(usize, &Case) -> Result<Plan> + Sync,
-    read_slides: impl Fn(&mut Plan) -> Result<()>,
+    run_networks: impl Fn(&mut Plan) -> Result<()>,
     finish: impl Fn(&'a Case, &Plan, &[&Block]) -> Result<T> + Sync,
 ) -> Vec<Result<T>> {
     let planned = |(place, member): (usize, &&'a Member)| {
         member.case.as_ref().map_err(Clone::clone).and_then(|case| Ok((case, plan(place, case)?)))
     };
     let mut plans: Vec<Result<(&Case, Plan)>> = members.par_iter().enumerate().map(planned).collect();
-    // One case at a time, since a slide's tiles keep every thread or the GPU busy.
+    // One case at a time, since its networks keep every thread or the GPU busy.
     for (done, planned) in plans.iter_mut().enumerate() {
         let Ok((_, plan)) = planned else { continue };
-        if !plan.he_slides.is_empty() {
-            progress("the cases' slides", done as f64 / members.len() as f64);
+        if !plan.he_slides.is_empty() || plan.chest.is_some() {
+            progress("the cases' images", done as f64 / members.len() as f64);
         }
-        if let Err(error) = contained("a tile network", || read_slides(plan)).flatten() {
+        if let Err(error) = contained("an image network", || run_networks(plan)).flatten() {
             *planned = Err(error);
         }
     }
@@ -96,12 +96,12 @@ pub fn predict(
     model: &Model,
     members: &[Member],
     extract: Extract,
-    slides: &dyn SlideAccess,
+    images: &dyn ImageAccess,
 ) -> Vec<Result<Prediction>> {
     let members: Vec<&Member> = members.iter().collect();
     let plan = |place: usize, case: &Case| model.plan(case)?.with_progression(&members[place].recorded.assessments);
-    let read_slides = |plan: &mut Plan| model.read_slides(plan, slides);
-    with_blocks(&members, (extract, slides.progress()), plan, read_slides, |case, plan, blocks| {
+    let run_networks = |plan: &mut Plan| model.run_networks(plan, images);
+    with_blocks(&members, (extract, images.progress()), plan, run_networks, |case, plan, blocks| {
         model.predict(case, plan, blocks)
     })
 }

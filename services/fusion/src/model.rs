@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use immunofuse_domain::catalogue::{HE_SCORE, service_of};
+use immunofuse_domain::catalogue::{DEEP_CT_SCORE, HE_SCORE, service_of};
 use immunofuse_domain::{
     AsOf, Block, Case, CaseFile, DEFAULT_MODEL, Error, FileKind, ModelCard, Outcome, Prediction, Result, Service,
     Target, refuse,
 };
 
+use crate::ImageAccess;
 use crate::bundle::Bundle;
 use crate::column::Source;
 use crate::formulas::{self, Formula};
@@ -16,7 +17,6 @@ use crate::inputs::Inputs;
 use crate::plan::{self, Needs, Plan};
 use crate::population::Population;
 use crate::scaling::Modality;
-use crate::slides::SlideAccess;
 use crate::trained;
 
 /// Facts that choose files or raise warnings, and so are not unused although no model reads them as numbers.
@@ -179,17 +179,24 @@ impl Model {
         self.plan_until(case, self.day(case)?)
     }
 
-    pub(crate) fn has_slides_to_read(&self, plan: &Plan) -> bool {
-        self.bundle().is_some_and(|bundle| bundle.manifest.imaging.has_work(plan))
+    pub(crate) fn has_networks_to_run(&self, plan: &Plan) -> bool {
+        plan.chest.is_some() || self.bundle().is_some_and(|bundle| bundle.manifest.imaging.has_work(plan))
     }
 
-    pub(crate) fn read_slides(&self, plan: &mut Plan, access: &dyn SlideAccess) -> Result<()> {
-        self.bundle().map_or(Ok(()), |bundle| bundle.manifest.imaging.read(plan, access, None))
+    pub(crate) fn run_networks(&self, plan: &mut Plan, access: &dyn ImageAccess) -> Result<()> {
+        let Some(Bundle { manifest, .. }) = self.bundle() else { return Ok(()) };
+        manifest.deep_ct.iter().try_for_each(|networks| networks.score(plan, access))?;
+        manifest.imaging.read(plan, access, None)
     }
 
     /// Whether it scores H&E slides.
     pub fn reads_he(&self) -> bool {
         self.needs.he
+    }
+
+    /// Whether it has Deep-CT.
+    pub fn reads_chest(&self) -> bool {
+        self.needs.chest
     }
 
     /// `blocks` answer the plan's extractions, in order.
@@ -205,6 +212,7 @@ impl Model {
             outcome: self.card.outcome.clone(),
             as_of: plan.index_date,
             slides: plan.scored.clone(),
+            chest: plan.chest_scored.clone(),
             warnings: self.population.warnings(inputs, uses_tmb),
             ..Prediction::default()
         };
@@ -244,6 +252,9 @@ fn unused(inputs: &Inputs, plan: &Plan, prediction: &Prediction) -> Vec<String> 
     let files = case.files.iter().enumerate();
     let contributes = |file: &CaseFile| match file.kind {
         FileKind::HeSlide => plan.scored.iter().any(|slide| slide.file == file.name) && read.contains(HE_SCORE),
+        FileKind::Ct if plan.chest_scored.as_ref().is_some_and(|chest| chest.file == file.name) => {
+            read.contains(DEEP_CT_SCORE)
+        }
         FileKind::HeMask => read.contains(HE_SCORE),
         kind => contributors.contains(&kind.service()),
     };

@@ -46,6 +46,11 @@ impl<'a> ModelFiles<'a> {
     }
 }
 
+/// With only hexadecimal digits of the digest, whatever a manifest says.
+pub fn weights_name(kind: &str, sha256: &str) -> String {
+    format!("{kind}-{}.safetensors", String::from_iter(sha256.chars().filter(char::is_ascii_hexdigit).take(16)))
+}
+
 /// Hands `open` a folder's manifest, and the means to read its other files.
 pub fn read<T>(folder: &Path, manifest: &str, open: impl FnOnce(Vec<u8>, Read) -> Result<T>) -> Result<T> {
     let read =

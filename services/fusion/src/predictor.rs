@@ -9,11 +9,9 @@ use immunofuse_stats::trees::{Forest, Trees};
 use immunofuse_stats::{mean, sigmoid};
 
 use crate::column::Source;
+use crate::composite::Composite;
 use crate::scaling::{Modality, Scaled, joined};
 use crate::serial::{History, at_first_dose};
-
-/// Keeps the logarithm of a forest's hazard finite for a case whose leaves saw no event.
-const LEAST_HAZARD: f64 = 0.01;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Predictor {
@@ -25,6 +23,7 @@ pub enum Predictor {
     Serial(Simta, History),
     Forest(Forest),
     Boosted(Trees),
+    Composite(Box<Composite>),
 }
 
 pub fn gate(method: Method) -> Gate {
@@ -39,7 +38,9 @@ pub fn score_meaning(method: Method) -> &'static str {
             "log odds of no response, were the classes balanced"
         }
         Method::SurvivalForest => "log of the forest's mean cumulative hazard; higher is worse",
-        Method::Cox | Method::BoostedCox | Method::Auto => "log hazard ratio, before calibration; higher is worse",
+        Method::Cox | Method::BoostedCox | Method::DeepCt | Method::Auto => {
+            "log hazard ratio, before calibration; higher is worse"
+        }
     }
 }
 
@@ -98,10 +99,9 @@ impl Predictor {
             Self::Linear(model) => model.predict(&joined(modalities, cases)),
             Self::Mil(network) => network.logits(&bags(modalities, cases)),
             Self::Serial(network, history) => at_first_dose(network, &history.courses(modalities, cases)),
-            Self::Forest(forest) => {
-                forest.trees.predict(&joined(modalities, cases)).iter().map(|mean| (mean + LEAST_HAZARD).ln()).collect()
-            }
+            Self::Forest(forest) => forest.log_risks(&joined(modalities, cases)),
             Self::Boosted(trees) => trees.predict(&joined(modalities, cases)),
+            Self::Composite(composite) => composite.scores(modalities, cases),
         }
     }
 
@@ -114,6 +114,7 @@ impl Predictor {
             Self::Mil(network) => network.parameters().to_vec(),
             Self::Serial(network, _) => network.to_numbers(),
             Self::Forest(Forest { trees, .. }) | Self::Boosted(trees) => trees.to_numbers(),
+            Self::Composite(composite) => composite.to_numbers(),
         }
     }
 
@@ -123,7 +124,10 @@ impl Predictor {
         let (width, mut rest) = (sizes.iter().sum::<usize>(), &numbers[..]);
         match method {
             Method::Dyam | Method::Uniform => Dyam::new(sizes, gate(method), numbers).map(Self::Dyam),
-            Method::Logistic | Method::Tiles | Method::Cox => {
+            Method::DeepCt if modalities.len() > 1 => {
+                Composite::from_numbers(modalities, &numbers).map(|composite| Self::Composite(composite.into()))
+            }
+            Method::Logistic | Method::Tiles | Method::Cox | Method::DeepCt => {
                 (numbers.len() == width + 1).then(|| Self::Linear(linear(&numbers)))
             }
             Method::LogisticAverage => {

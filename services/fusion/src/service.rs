@@ -17,7 +17,7 @@ use crate::analysis::{self, Finished};
 use crate::jobs::Jobs;
 use crate::plan::Plan;
 use crate::registry::Registry;
-use crate::slides::Remote;
+use crate::remote::Remote;
 use crate::{FeatureClients, Model};
 
 struct FusionService {
@@ -25,7 +25,7 @@ struct FusionService {
     store: Store,
     features: Arc<FeatureClients>,
     compute: Compute,
-    /// One case's slides use every thread or the GPU, and take long enough that no other case should wait for them.
+    /// One case's image networks use every thread or the GPU, and take long enough that no other case should wait for them.
     imaging: Compute,
     jobs: Jobs,
 }
@@ -45,12 +45,12 @@ impl FusionService {
     }
 
     /// Dropping it stops the work.
-    async fn read_slides(&self, model: Arc<Model>, mut plan: Plan) -> Result<Plan> {
+    async fn run_networks(&self, model: Arc<Model>, mut plan: Plan) -> Result<Plan> {
         let (store, features, cancel) = (self.store.clone(), Arc::clone(&self.features), CancellationToken::new());
         let _stop = cancel.clone().drop_guard();
         let remote =
             Remote { store, features, runtime: tokio::runtime::Handle::current(), cancel, wants_pictures: true };
-        self.imaging.run(move || model.read_slides(&mut plan, &remote).map(|()| plan)).await
+        self.imaging.run(move || model.run_networks(&mut plan, &remote).map(|()| plan)).await
     }
 
     async fn predict(&self, request: proto::PredictRequest) -> Result<Prediction> {
@@ -68,8 +68,8 @@ impl FusionService {
             plan = plan
                 .with_progression(&join_all(files.map(|file| self.read(file.clone(), assessments::of_file))).await)?;
         }
-        if model.has_slides_to_read(&plan) {
-            plan = self.read_slides(Arc::clone(&model), plan).await?;
+        if model.has_networks_to_run(&plan) {
+            plan = self.run_networks(Arc::clone(&model), plan).await?;
         }
         // Every call is seen through, so that one service's outage does not waste the others' work.
         let answers = join_all(plan.extractions.iter().map(|extraction| self.features.extract(extraction))).await;

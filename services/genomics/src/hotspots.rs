@@ -37,6 +37,7 @@ pub fn residues(gene: Gene) -> &'static [(char, u32)] {
 }
 
 /// Codons where an in-frame insertion or deletion activates the kinase.
+#[expect(clippy::single_range_in_vec_init, reason = "each gene has a list of stretches")]
 pub fn activating_indels(gene: Gene) -> &'static [RangeInclusive<u32>] {
     match gene.symbol() {
         "EGFR" => &[709..=710, 729..=823],

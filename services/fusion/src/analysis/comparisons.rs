@@ -39,8 +39,15 @@ pub fn comparators(patients: &Patients) -> impl Iterator<Item = (&'static str, S
 }
 
 fn reclassification(new: &[f64], old: &[f64], outcomes: &Outcomes) -> Option<Estimate> {
-    let (new_mean, old_mean) = (mean(new), mean(old));
-    let moved = |at: usize| 1 + usize::from(new[at] > new_mean) - usize::from(old[at] > old_mean);
+    let [new, old] = [new, old]
+        .map(|risks| (risks, mean(risks)))
+        .map(|(risks, mean)| Vec::from_iter(risks.iter().map(|risk| *risk > mean)));
+    reclassification_between(&new, &old, outcomes)
+}
+
+/// From whether each of two models puts each patient at high risk.
+pub fn reclassification_between(new: &[bool], old: &[bool], outcomes: &Outcomes) -> Option<Estimate> {
+    let moved = |at: usize| 1 + usize::from(new[at]) - usize::from(old[at]);
     let groups = [0, 1, 2].map(|direction| Vec::from_iter((0..new.len()).filter(|&at| moved(at) == direction)));
     let shares = match outcomes {
         Outcomes::Binary(failed) => groups

@@ -8,7 +8,7 @@ use immunofuse_stats::{Outcomes, antolini_c, mean};
 use serde::Serialize;
 
 use super::assessment::Assessment;
-use super::{Experiment, Report, nuclei, over_time, probabilities, stability};
+use super::{Experiment, Report, deep_ct, nuclei, over_time, probabilities, stability};
 use crate::training::checkpoints::LaterRisks;
 use crate::training::{Fit, Fold, Learner, Repeat, Risks, Scored, selection};
 
@@ -111,6 +111,8 @@ impl<T: Send> CrossValidated<T> {
         let folds: Vec<&Tested<T>> = repeats.iter().flat_map(|repeat| &repeat.folds).collect();
         report.selection = selected(experiment, &folds);
         report.nuclei = nuclei::compare(repeats[scored.typical_repeat()].folds.iter().flat_map(|fold| &fold.nuclei));
+        report.deep_ct =
+            data.deep_ct.as_ref().map(|trained| deep_ct::report(experiment, trained, &scored)).transpose()?;
         let concordances: Vec<f64> = folds.iter().filter_map(|fold| fold.antolini_c).collect();
         report.antolini_c = (!concordances.is_empty()).then(|| mean(&concordances));
         if candidate.learner.method == Method::Auto {
@@ -146,7 +148,10 @@ impl<T: Send> CrossValidated<T> {
         typical: usize,
     ) -> Option<probabilities::Forecast> {
         let places = experiment.data.patients.sample().places(|case| scored.sample.contains(case));
-        let fold_of = immunofuse_stats::pick(&self.repeats[typical].fold_of, &places);
+        let fold_of = match experiment.protocol.folds {
+            1 => Vec::from_iter(0..places.len()),
+            _ => immunofuse_stats::pick(&self.repeats[typical].fold_of, &places),
+        };
         let by_roc = experiment.candidate.learner.method == Method::Tiles;
         probabilities::cross_fitted(&scored.sample, &scored.repeats[typical], &fold_of, by_roc)
     }

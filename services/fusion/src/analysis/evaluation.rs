@@ -76,8 +76,8 @@ impl Predicted {
         };
         let all_checkpoints = Checkpoints::of(&members, outcome, horizon_days, true)?;
         let plan = |place: usize, case: &Case| model.plan_until(case, all_checkpoints.last_day(place));
-        let read_slides = |plan: &mut Plan| model.read_slides(plan, cohort.slides);
-        let results = with_blocks(&members, (cohort.extract, cohort.slides.progress()), plan, read_slides, score);
+        let run_networks = |plan: &mut Plan| model.run_networks(plan, cohort.images);
+        let results = with_blocks(&members, (cohort.extract, cohort.images.progress()), plan, run_networks, score);
         let results = all_good(members.iter().map(|member| member.line).zip(results))?;
 
         let heads = model.outcomes();

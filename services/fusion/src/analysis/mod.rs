@@ -7,6 +7,7 @@ mod comparisons;
 mod components;
 mod correlations;
 mod cross_validation;
+mod deep_ct;
 mod document;
 mod effects;
 mod evaluation;
@@ -60,6 +61,8 @@ pub struct Report {
     selection: Vec<cross_validation::Selected>,
     /// In held-out H&E tiles.
     nuclei: Vec<nuclei::NucleusComparison>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deep_ct: Option<deep_ct::DeepCt>,
     /// Of a trained linear model.
     coefficients: Vec<train::Coefficient>,
     /// Of a trained model's further survival curves.
@@ -75,6 +78,9 @@ pub struct Report {
     is_broken_down: bool,
     #[serde(skip)]
     is_serial: bool,
+    /// Of the checkpoints that were kept on the way to it.
+    #[serde(skip)]
+    journal: Option<String>,
 }
 
 impl Report {
@@ -93,6 +99,7 @@ impl Report {
             chosen: BTreeMap::new(),
             selection: Vec::new(),
             nuclei: Vec::new(),
+            deep_ct: None,
             coefficients: Vec::new(),
             curves: Vec::new(),
             assessment: None,
@@ -101,6 +108,7 @@ impl Report {
             notice: RESEARCH_NOTICE,
             is_broken_down: false,
             is_serial: false,
+            journal: None,
         }
     }
 }
@@ -141,6 +149,7 @@ impl Experiment {
         Report {
             modalities: modalities.collect(),
             is_serial,
+            journal: self.data.deep_ct.as_ref().map(|trained| trained.journal.clone()),
             ..Report::new(task, method, &self.data.patients, validation)
         }
     }
@@ -174,7 +183,7 @@ pub fn run(task: &Task, cohort: &Cohort, model: Option<&Model>) -> Result<Finish
         report: Report { model: Some(ModelName { name: name.to_owned(), version: bundle.version() }), ..report },
         bundle: Some(bundle),
     };
-    Ok(match task {
+    let finished = match task {
         Task::CrossValidate { design, breakdown } => {
             only(cross_validation::report(&Experiment::new(cohort, design, breakdown, false)?)?, breakdown)
         }
@@ -186,7 +195,9 @@ pub fn run(task: &Task, cohort: &Cohort, model: Option<&Model>) -> Result<Finish
             only(evaluation::evaluate(cohort, model()?, *outcome, breakdown)?, breakdown)
         }
         Task::Recalibrate { name, .. } => made(evaluation::recalibrate(cohort, model()?)?, name),
-    })
+    };
+    finished.report.journal.iter().try_for_each(|journal| cohort.images.drop_checkpoints(journal))?;
+    Ok(finished)
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ pub struct RiskGroup {
 }
 
 impl RiskGroup {
-    fn of(followed: &[Followed], places: &[usize]) -> Self {
+    pub fn of(followed: &[Followed], places: &[usize]) -> Self {
         let (curve, events) =
             (KaplanMeier::fit(&pick(followed, places)), places.iter().filter(|&&at| followed[at].event).count());
         Self { patients: places.len(), events, median: curve.median(), curve }

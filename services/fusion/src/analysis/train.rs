@@ -2,14 +2,14 @@
 
 use immunofuse_domain::analysis::{Breakdown, Design, Method, Purpose};
 use immunofuse_domain::{FileKind, Outcome, Result, Service, Target, Validation, refuse};
-use immunofuse_stats::Estimate;
+use immunofuse_stats::{Estimate, Standard};
 use serde::Serialize;
 
 use super::cross_validation::CrossValidated;
 use super::over_time::ON_TREATMENT;
 use super::{Experiment, Report};
 use crate::bundle::{Bundle, Head, Manifest, OnTreatment};
-use crate::calibrator::{Calibrations, Combination, Standard};
+use crate::calibrator::{Calibrations, Combination};
 use crate::model_files::FORMAT_VERSION;
 use crate::predictor::Predictor;
 use crate::slides::Imaging;
@@ -129,13 +129,17 @@ pub fn train(cohort: &crate::Cohort, design: &Design, purpose: &Purpose) -> Resu
 
     // What `auto` chose is calibrated on its own folds, but the figure that is kept is the nested one, which pays for the choice.
     let is_chosen = chosen != candidate.learner;
-    let validated = CrossValidated::run(&experiment, "train", |_, fit| {
+    let mut validated = CrossValidated::run(&experiment, "train", |_, fit| {
         let subsets = if is_chosen { &[] } else { &subsets[..] };
         Ok((
             Final::subset_risks(subsets, fit),
             Vec::from_iter(subsets.iter().map(|subset| fit.later_risks(Some(subset)))),
         ))
     })?;
+    // Nobody would train its networks again only for this.
+    if data.deep_ct.is_some() {
+        validated.assess(&experiment);
+    }
     let (validation, settings) = (validated.report.validation.clone(), last.fit.settings);
     let on_treatment = last.on_treatment(&validated.report, |place| validated.gather_later(|(_, later)| &later[place]));
     let mut heads = vec![match is_chosen {
@@ -190,6 +194,7 @@ pub fn train(cohort: &crate::Cohort, design: &Design, purpose: &Purpose) -> Resu
             response: whole.slide_scores().map(|scores| scores.classifier.clone()),
             ..data.imaging.clone()
         },
+        deep_ct: data.deep_ct.as_ref().map(|trained| trained.model.clone()),
         heads,
         recalibrated_from: None,
         data_sha256: data.digest(),

@@ -1,6 +1,6 @@
 //! Published scores. They have no calibration of ours, so they give a `score` and a group but no probability.
 
-mod lipi;
+pub mod lipi;
 pub mod loris;
 
 use immunofuse_domain::{Prediction, Result, refuse};

@@ -7,12 +7,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use chrono::{NaiveDate, TimeDelta};
-use immunofuse_domain::{Case, CaseFile, Extraction, FileKind, Recipe, Result, Service, SlideReport, Warning, refuse};
+use immunofuse_domain::{
+    Case, CaseFile, ChestReport, Extraction, FileKind, Recipe, Result, Service, SlideReport, Warning, refuse,
+};
 use immunofuse_stats::pick;
 use serde::{Deserialize, Serialize};
 pub use slides::slides_with_masks;
 
 use crate::slides::Tiles;
+use crate::training::chests::Sampled;
+
+/// Saad 2023 takes a scan from the three months before the first dose.
+const CHEST_DAYS: i64 = 90;
 
 /// How many days before the first dose an input may be. Tissue has no limit: archival biopsies are the norm.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -39,12 +45,15 @@ pub struct Needs {
     /// Whether H&E slides are read.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub he: bool,
+    /// Whether the whole chest is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chest: bool,
 }
 
 impl Needs {
     pub fn of(services: impl IntoIterator<Item = Service>) -> Self {
         let recipes = services.into_iter().map(|service| (service, service.default_recipe())).collect();
-        Self { recipes, windows: Windows::default(), series: BTreeMap::new(), he: false }
+        Self { recipes, windows: Windows::default(), series: BTreeMap::new(), he: false, chest: false }
     }
 
     /// With these recipes in place of the defaults.
@@ -65,6 +74,10 @@ pub struct Plan {
     pub(crate) he_slides: Vec<Vec<CaseFile>>,
     pub(crate) scored: Vec<SlideReport>,
     pub(crate) sampled: Vec<Arc<Tiles>>,
+    /// Likewise the scan for Deep-CT.
+    pub(crate) chest: Option<CaseFile>,
+    pub(crate) chest_scored: Option<ChestReport>,
+    pub(crate) chest_sampled: Option<Arc<Sampled>>,
     /// The first dose, or an earlier as-of date in its place.
     pub(crate) index_date: Option<NaiveDate>,
     /// How many days after that a series may reach, and how many scans lie beyond.
@@ -105,8 +118,12 @@ impl<'a> Planner<'a> {
         self.case.files.iter().enumerate().filter(move |(_, file)| file.kind == kind)
     }
 
+    /// A scan may be chosen twice, for its lesions and for Deep-CT.
     fn warn(&mut self, code: &str, message: String) {
-        self.plan.warnings.push(Warning::new(code, message));
+        let warning = Warning::new(code, message);
+        if self.plan.warnings.last() != Some(&warning) {
+            self.plan.warnings.push(warning);
+        }
     }
 
     fn note_if_assumed(&mut self, kind: FileKind, date: Option<NaiveDate>) {
@@ -156,15 +173,19 @@ impl<'a> Planner<'a> {
         Ok(masks)
     }
 
+    fn image(&mut self, kind: FileKind, window_days: Option<i64>) -> Result<Option<usize>> {
+        match &self.baseline(kind, window_days)?[..] {
+            several @ [_, _, ..] => {
+                refuse!("the case has {} baseline {kind} files; date them, or remove all but one", several.len())
+            }
+            chosen => Ok(chosen.first().copied()),
+        }
+    }
+
     /// The baseline scan or slide, followed by its masks.
     fn image_and_masks(&mut self, kind: FileKind, mask_kind: FileKind, window_days: Option<i64>) -> Result<Vec<usize>> {
-        let mut chosen = self.baseline(kind, window_days)?;
-        match chosen[..] {
-            [] => {}
-            [image] => chosen.extend(self.masks(kind, mask_kind)?.remove(&image).unwrap_or_default()),
-            _ => refuse!("the case has {} baseline {kind} files; date them, or remove all but one", chosen.len()),
-        }
-        Ok(chosen)
+        let Some(image) = self.image(kind, window_days)? else { return Ok(Vec::new()) };
+        Ok([vec![image], self.masks(kind, mask_kind)?.remove(&image).unwrap_or_default()].concat())
     }
 
     fn choose(&mut self, service: Service) -> Result<Vec<usize>> {
@@ -225,6 +246,12 @@ pub fn plan(case: &Case, needs: &Needs, day: i32) -> Result<Plan> {
     let (windows, series_kinds) = (needs.windows, needs.series.keys().copied().collect());
     let mut planner =
         Planner { case, plan: Plan { windows, series_kinds, index_date, last_day: day.max(0), ..Plan::default() } };
+    if needs.chest
+        && let Some(scan) = planner.image(FileKind::Ct, Some(CHEST_DAYS))?
+    {
+        planner.plan.chest = Some(case.files[scan].clone());
+        planner.plan.used.push(scan);
+    }
     for service in Service::ALL {
         // Sequencing is always read, because a targetable driver is flagged whatever the model.
         let always = (service == Service::Genomics).then(|| service.default_recipe());

@@ -8,7 +8,7 @@ use immunofuse_models::tiles::Head;
 use immunofuse_networks::encoders::{Card, Encoder};
 use serde::{Deserialize, Serialize};
 
-use crate::model_files::Read;
+use crate::model_files::{self, Read};
 
 /// An encoder's card, and once it is loaded the encoder. Its weights are a file of the model's, so a model needs no hub.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,12 +36,8 @@ impl Pinned {
         self.loaded.as_deref().ok_or_else(|| Error::internal("an encoder was not loaded"))
     }
 
-    /// Only of hexadecimal digits, whatever a manifest says.
     fn file_name(&self) -> String {
-        format!(
-            "encoder-{}.safetensors",
-            String::from_iter(self.card.sha256.chars().filter(char::is_ascii_hexdigit).take(16))
-        )
+        model_files::weights_name("encoder", &self.card.sha256)
     }
 
     pub fn file(&self) -> Option<(String, &[u8])> {

@@ -7,11 +7,12 @@ use immunofuse_domain::tiles::{Cut, Squares};
 use immunofuse_domain::{
     Attachment, Block, BlockRow, CaseFile, Error, Recipe, Result, RowKey, Tensor, all_or_first_error,
 };
-use immunofuse_models::tiles::{Spill, resized};
+use immunofuse_models::Spill;
+use immunofuse_models::tiles::resized;
 use immunofuse_networks::encoders::Encoder;
 use rayon::prelude::*;
 
-use super::SlideAccess;
+use crate::ImageAccess;
 
 /// Raised whenever the same tile and encoder would give another embedding.
 const REVISION: u32 = 1;
@@ -102,7 +103,7 @@ pub fn embed_tiles(
 
 /// A slide, with any annotations, as it is cut one way.
 pub struct CutSlide<'a> {
-    pub access: &'a dyn SlideAccess,
+    pub access: &'a dyn ImageAccess,
     pub files: &'a [CaseFile],
     pub cut: Cut,
     /// With the slide's warnings, and its thumbnail if one was asked for.
@@ -110,7 +111,7 @@ pub struct CutSlide<'a> {
 }
 
 impl<'a> CutSlide<'a> {
-    pub fn open(access: &'a dyn SlideAccess, files: &'a [CaseFile], cut: Cut, with_thumbnail: bool) -> Result<Self> {
+    pub fn open(access: &'a dyn ImageAccess, files: &'a [CaseFile], cut: Cut, with_thumbnail: bool) -> Result<Self> {
         let grid = access.extract(&cut.recipe(TILE_GRID).with("previews", with_thumbnail), &files[..1])?;
         Ok(Self { access, files, cut, grid })
     }

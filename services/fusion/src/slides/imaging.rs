@@ -8,7 +8,8 @@ use immunofuse_stats::mean;
 use serde::{Deserialize, Serialize};
 
 use super::embedding::{CutSlide, Tiles};
-use super::{Classifier, Pinned, SlideAccess, TileModel, Trainer, pictures};
+use super::{Classifier, Pinned, TileModel, Trainer, pictures};
+use crate::ImageAccess;
 use crate::model_files::Read;
 use crate::plan::Plan;
 
@@ -97,7 +98,7 @@ fn score(
 
 impl Imaging {
     /// With the tile models of these names, and no response classifier yet.
-    pub fn with_tissue(names: &[String], access: &dyn SlideAccess) -> Result<Self> {
+    pub fn with_tissue(names: &[String], access: &dyn ImageAccess) -> Result<Self> {
         let mut tissue: Vec<TileModel> = Vec::new();
         for name in names {
             let model = access.tile_model(name)?;
@@ -132,7 +133,7 @@ impl Imaging {
     fn find(
         &self,
         files: &[CaseFile],
-        access: &dyn SlideAccess,
+        access: &dyn ImageAccess,
         warnings: &mut Vec<Warning>,
     ) -> Result<Option<Found<'_>>> {
         let Some(model @ TileModel { classifier, .. }) = self.finder_for(files) else { return Ok(None) };
@@ -149,7 +150,7 @@ impl Imaging {
     }
 
     /// Gives the texture of an IHC slide with no mask the tumour to be measured in.
-    fn outline_ihc(&self, plan: &mut Plan, access: &dyn SlideAccess) -> Result<()> {
+    fn outline_ihc(&self, plan: &mut Plan, access: &dyn ImageAccess) -> Result<()> {
         let Some(place) = plan.extractions.iter().position(|asked| asked.service == Service::Pathology) else {
             return Ok(());
         };
@@ -170,7 +171,7 @@ impl Imaging {
     }
 
     /// It comes before the plan's extractions.
-    pub fn read(&self, plan: &mut Plan, access: &dyn SlideAccess, sampling: Option<&Sampling>) -> Result<()> {
+    pub fn read(&self, plan: &mut Plan, access: &dyn ImageAccess, sampling: Option<&Sampling>) -> Result<()> {
         self.outline_ihc(plan, access)?;
         for files in std::mem::take(&mut plan.he_slides) {
             let found = self.find(&files, access, &mut plan.warnings)?;

@@ -12,7 +12,8 @@ use immunofuse_stats::{auc, pick, shuffled};
 
 use super::embedding::{CutSlide, Tiles, embed_tiles};
 use super::tile_model::{ClassValidation, IMAGES_AT_ONCE, read_images};
-use super::{SlideAccess, TileModel, Trainer};
+use super::{TileModel, Trainer};
+use crate::ImageAccess;
 use crate::messages::{all_good, listed};
 use crate::model_files::FORMAT_VERSION;
 use crate::plan::slides_with_masks;
@@ -85,7 +86,7 @@ impl Gathered {
         images: Vec<LabelledImage>,
         trainer: &Trainer,
         cut: &mut Cut,
-        access: &dyn SlideAccess,
+        access: &dyn ImageAccess,
     ) -> Result<Self> {
         classes_of(images.iter().map(|image| &image.class))?;
         let (paths, mut sides) = (Vec::from_iter(images.iter().map(|image| &image.path)), BTreeSet::new());
@@ -114,7 +115,7 @@ impl Gathered {
         trainer: &Trainer,
         cut: Cut,
         request: &Request,
-        access: &dyn SlideAccess,
+        access: &dyn ImageAccess,
     ) -> Result<Self> {
         let slides = |member: &Member| slides_with_masks(member.case.as_ref().map_err(Clone::clone)?, request.stain);
         let (slides, mut gathered) =
@@ -165,7 +166,7 @@ fn tumour_classes(classes: &[String], request: &Request) -> Result<Vec<String>> 
     }
 }
 
-pub fn train(labelled: Labelled, request: &Request, access: &dyn SlideAccess) -> Result<TileModel> {
+pub fn train(labelled: Labelled, request: &Request, access: &dyn ImageAccess) -> Result<TileModel> {
     let (trainer, seed) = (Trainer::new(request.design, access, Default::default())?, request.seed);
     let (mut cut, mut synthetic) = (Cut { reinhard: request.reinhard, ..Trainer::cut(request.design)? }, false);
     let gathered = match labelled {

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::embedding::{CutSlide, embed_tiles, image_for};
-use super::{Classifier, SlideAccess, pictures};
+use super::{Classifier, pictures};
+use crate::ImageAccess;
 use crate::model_files::{self, ModelFiles, Read};
 
 /// Enough for every thread, and few enough to hold.
@@ -44,7 +45,7 @@ pub struct TilePrediction {
 }
 
 /// Each file's image. One that cannot be read spoils no other.
-pub fn read_images(access: &dyn SlideAccess, reinhard: bool, paths: &[impl AsRef<Path> + Sync]) -> Vec<Result<Tensor>> {
+pub fn read_images(access: &dyn ImageAccess, reinhard: bool, paths: &[impl AsRef<Path> + Sync]) -> Vec<Result<Tensor>> {
     let recipe = Recipe::named(TILE_IMAGE).with("reinhard", reinhard);
     let read = |path: &Path| {
         let mut image = None;
@@ -106,7 +107,7 @@ impl TileModel {
     /// One result for each image file.
     pub fn predict_images(
         &self,
-        access: &dyn SlideAccess,
+        access: &dyn ImageAccess,
         paths: &[impl AsRef<Path> + Sync],
     ) -> Result<Vec<Result<TilePrediction>>> {
         let (mut fates, Classifier { cut, encoder, .. }) = (Vec::new(), &self.classifier);
@@ -130,7 +131,7 @@ impl TileModel {
     }
 
     /// The class activation map of an image file, as a PNG.
-    pub fn activation_map(&self, access: &dyn SlideAccess, path: &Path, class: usize) -> Result<Vec<u8>> {
+    pub fn activation_map(&self, access: &dyn ImageAccess, path: &Path, class: usize) -> Result<Vec<u8>> {
         let image = read_images(access, self.classifier.cut.reinhard, &[path]).remove(0)?;
         pictures::activation_map(&self.classifier, &image_for(self.classifier.encoder.get()?, image)?, class)
     }
@@ -138,7 +139,7 @@ impl TileModel {
     /// Each tile of a slide, and if pictures are wanted a heat map for each class.
     pub fn predict_slide(
         &self,
-        access: &dyn SlideAccess,
+        access: &dyn ImageAccess,
         slide: CaseFile,
     ) -> Result<(Vec<TilePrediction>, Vec<Vec<u8>>)> {
         self.check_scale().map_err(|error| error.at("the model"))?;

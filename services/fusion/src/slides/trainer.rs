@@ -3,13 +3,15 @@
 use immunofuse_domain::analysis::TileDesign;
 use immunofuse_domain::tiles::Cut;
 use immunofuse_domain::{Error, Result, all_or_first_error, refuse};
-use immunofuse_models::tiles::{Example, Head, Spill, Spilled, Tuning, fine_tune};
+use immunofuse_models::tiles::{Example, Head, Tuning, fine_tune};
+use immunofuse_models::{Spill, Spilled};
 use immunofuse_networks::encoders::{self, DEFAULT_ENCODER, Encoder};
 use rayon::prelude::*;
 use tokio_util::sync::CancellationToken;
 
 use super::embedding::{Tiles, embed_all};
-use super::{Classifier, Pinned, Progress, SlideAccess};
+use super::{Classifier, Pinned};
+use crate::{ImageAccess, Progress};
 
 const EPOCHS: u32 = 10;
 const RATE: f64 = 5e-5;
@@ -55,11 +57,11 @@ impl Trainer {
         Cut { resolution: design.resolution.unwrap_or(Cut::PAPER.resolution), ..Cut::PAPER }.checked()
     }
 
-    pub fn new(design: &TileDesign, access: &dyn SlideAccess, cancel: CancellationToken) -> Result<Self> {
+    pub fn new(design: &TileDesign, access: &dyn ImageAccess, cancel: CancellationToken) -> Result<Self> {
         Self::check(design)?;
         let encoder = encoders::open(design.encoder.as_deref().unwrap_or(DEFAULT_ENCODER), access.asker())?;
         Ok(Self {
-            spill: design.fine_tune.then(|| Spill::new(encoder.card.side)).transpose()?,
+            spill: design.fine_tune.then(|| Spill::new(3 * encoder.card.side.pow(2))).transpose()?,
             encoder: encoder.into(),
             tiles_per_slide: design.tiles.unwrap_or(TILES_PER_SLIDE),
             epochs: design.epochs.unwrap_or(EPOCHS) as usize,

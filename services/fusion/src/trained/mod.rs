@@ -2,6 +2,7 @@
 
 mod series;
 
+use immunofuse_domain::analysis::Method;
 use immunofuse_domain::{
     Error, ModalityReport, Outcome, Prediction, Result, SurvivalCurve, SurvivalPoint, VisitWeight, Warning, refuse,
 };
@@ -162,6 +163,9 @@ impl Scoring<'_> {
                 let point =
                     |(months, Estimate { value, low, high })| SurvivalPoint { months, probability: value, low, high };
                 let (ratio, points) = (calibration.log_hazard_ratio(risk).exp(), calibration.curve(risk).map(point));
+                if head.method == Method::DeepCt && calibrated.is_informative {
+                    self.prediction.group = self.prediction.chest.as_ref().map(|chest| chest.group.clone());
+                }
                 self.prediction.survival.push(SurvivalCurve::new(outcome.to_string(), ratio, points.collect()));
             }
         }

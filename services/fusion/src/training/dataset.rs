@@ -10,6 +10,8 @@ use immunofuse_stats::{Outcomes, pick};
 use tokio_util::sync::CancellationToken;
 
 use super::checkpoints::{Checkpoints, Occasion};
+use super::chests::{self, Chests};
+use super::correlates::{self, Correlates};
 use super::needs::{self, Recipes};
 use super::part::Part;
 use super::parts::read_parts;
@@ -41,6 +43,9 @@ pub struct Dataset {
     /// Its tissue classifiers.
     pub imaging: Imaging,
     pub slides: Option<Slides>,
+    pub deep_ct: Option<chests::Trained>,
+    /// Only with Deep-CT.
+    pub correlates: Correlates,
     pub cancel: CancellationToken,
 }
 
@@ -50,7 +55,7 @@ fn extract<'a>(
     members: &[&'a Member],
     needs: &Needs,
     checkpoints: &Checkpoints,
-    read_slides: impl Fn(&mut Plan) -> Result<()>,
+    run_networks: impl Fn(&mut Plan) -> Result<()>,
 ) -> Result<(Vec<Inputs<'a>>, Recipes)> {
     let used = Mutex::new(BTreeMap::new());
     let assemble = |case, plan: &Plan, blocks: &[&Block]| {
@@ -59,7 +64,7 @@ fn extract<'a>(
         Inputs::assemble(case, plan, blocks)
     };
     let planned = |place: usize, case: &Case| plan(case, needs, checkpoints.last_day(place));
-    let cases = with_blocks(members, (cohort.extract, cohort.slides.progress()), planned, read_slides, assemble);
+    let cases = with_blocks(members, (cohort.extract, cohort.images.progress()), planned, run_networks, assemble);
     Ok((all_good(members.iter().map(|member| member.line).zip(cases))?, used.into_inner().map_err(Error::internal)?))
 }
 
@@ -110,7 +115,7 @@ fn by_site(part: &Part, patients: &mut Patients) -> Vec<Part> {
 
 impl Dataset {
     pub fn gather(cohort: &Cohort, design: &Design, breakdown: &Breakdown) -> Result<Self> {
-        let (outcome, horizon) = (design.outcome.unwrap_or_default(), design.horizon.unwrap_or(HORIZON_DAYS));
+        let (outcome, horizon) = (design.outcome(), design.horizon.unwrap_or(HORIZON_DAYS));
         let is_assessed = design.has_series() && cohort.members.iter().any(|member| member.recorded.has_assessments());
         let (taught, follows) = (is_assessed.then_some(horizon), is_assessed && design.is_serial());
         let target =
@@ -128,8 +133,10 @@ impl Dataset {
         let (imaging, slides) = (slides::tissue(cohort, design, &asked)?, Slides::open(cohort, design)?);
         let sampling =
             slides.as_ref().map(|slides| Sampling { trainer: &slides.trainer, cut: slides.cut, seed: design.seed });
+        let chests = Chests::open(cohort, design)?;
         let (cases, used) = extract(cohort, &members, &asked, &checkpoints, |plan| {
-            imaging.read(plan, cohort.slides, sampling.as_ref())
+            chests.iter().try_for_each(|chests| chests.sample(cohort, plan))?;
+            imaging.read(plan, cohort.images, sampling.as_ref())
         })?;
         let mut parts = read_parts(&specs, &cases, &lines, &mut notes)?;
         recipes.extend(used);
@@ -160,6 +167,8 @@ impl Dataset {
         if design.has_series() {
             checks::examine_series(&parts, &mut patients)?;
         }
+        let deep_ct =
+            chests.map(|chests| chests.train(cohort, &cases, &patients, &mut parts, design.seed)).transpose()?;
         let with_sites = |part: Part| {
             let sites = by_site(&part, &mut patients);
             [part].into_iter().chain(sites)
@@ -176,6 +185,8 @@ impl Dataset {
             trials,
             imaging,
             slides,
+            correlates: if deep_ct.is_some() { correlates::of(&cases) } else { Correlates::new() },
+            deep_ct,
             cancel: cohort.cancel.clone(),
         })
     }

@@ -5,13 +5,12 @@ use std::rc::Rc;
 
 use immunofuse_models::dyam::weighted_mean;
 use immunofuse_models::simta::Settings;
-use immunofuse_stats::Matrix;
+use immunofuse_stats::{Matrix, Standard};
 
 use super::checkpoints::LaterRisks;
 use super::dataset::Dataset;
 use super::fold::Candidate;
 use super::patients::Sample;
-use crate::calibrator::Standard;
 use crate::predictor::Predictor;
 use crate::scaling::{Modality, Scaled, joined};
 
@@ -84,9 +83,18 @@ impl Fit<'_> {
         self.standardised(&scaled, [0, 1].map(|side| self.predictor.scores(&scaled[side], self.counts()[side])), counts)
     }
 
+    fn scored_from_all(&self) -> (Standard, Risks) {
+        self.scored(|_| true, |case| self.asked.iter().any(|&part| self.data.parts[part].has(case)))
+    }
+
     /// From whatever each case has.
     pub fn risks(&self) -> Risks {
-        self.scored(|_| true, |case| self.asked.iter().any(|&part| self.data.parts[part].has(case))).1
+        self.scored_from_all().1
+    }
+
+    /// Of those risks.
+    pub fn standard(&self) -> Standard {
+        self.scored_from_all().0
     }
 
     /// Tells whether a case has all of these modalities by a day.

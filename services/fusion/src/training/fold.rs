@@ -9,7 +9,7 @@ use immunofuse_domain::{Error, Result, refuse};
 use immunofuse_stats::regression::backward_stepwise;
 
 use super::dataset::Dataset;
-use super::fit::{Fit, Prepared};
+use super::fit::{Fit, Prepared, Risks};
 use super::learner::Learner;
 use super::patients::Sample;
 use super::resampling::Repeat;
@@ -143,8 +143,9 @@ impl<'a> Fold<'a> {
         self.data.patients.folds(&self.training, INNER_FOLDS, self.seed)
     }
 
-    /// The choice that does best in a cross-validation of the training cases, or the simplest of those that tie.
-    fn choose(&self, auto: &Candidate) -> Result<Candidate> {
+    /// The choice that does best in a cross-validation of the training cases, or the simplest of those that tie,
+    /// with its risks there.
+    pub(super) fn choose(&self, auto: &Candidate) -> Result<(Candidate, Risks)> {
         let inner = self.inner.get_or_init(|| {
             let fold_of = self.inner_folds();
             let fold = |fold: usize| {
@@ -153,7 +154,7 @@ impl<'a> Fold<'a> {
             Repeat { folds: (0..INNER_FOLDS).map(fold).collect(), fold_of }
         });
         let has_lesions = auto.parts.iter().any(|&part| self.data.parts[part].source.is_of_lesions());
-        let mut best = (f64::MIN, auto.clone());
+        let mut best = (f64::MIN, (auto.clone(), Vec::new()));
         for learner in Learner::choices(&self.training.outcomes, has_lesions) {
             let parts = if learner.method == Method::Mil {
                 self.data.parts_for(Method::Mil, &auto.groups(self.data))
@@ -165,9 +166,9 @@ impl<'a> Fold<'a> {
                 inner.folds.iter().map(|fold| Ok(fold.fit_as(&choice, auto)?.risks())).collect::<Result<_>>()?;
             let risks = Repeat { folds, fold_of: inner.fold_of.clone() }.merged(Vec::as_slice);
             let ranking =
-                super::Scored::new(&self.training, vec![risks]).ranking().map_or(0.0, |ranking| ranking.value);
+                super::Scored::new(&self.training, vec![risks.clone()]).ranking().map_or(0.0, |ranking| ranking.value);
             if ranking > best.0 {
-                best = (ranking, choice);
+                best = (ranking, (choice, risks));
             }
         }
         Ok(best.1)
@@ -209,7 +210,8 @@ impl<'a> Fold<'a> {
 
     pub fn fit(&self, candidate: &Candidate) -> Result<Fit<'_>> {
         match candidate.learner.method {
-            Method::Auto => self.fit_as(&self.choose(candidate)?, candidate),
+            Method::Auto => self.fit_as(&self.choose(candidate)?.0, candidate),
+            Method::DeepCt => self.composite(candidate),
             _ => self.fit_as(candidate, candidate),
         }
     }

@@ -8,6 +8,7 @@ use immunofuse_stats::regression::{self, Linear, Regression, elastic_net, tuned_
 use immunofuse_stats::trees::{self, Forest, boosted_cox};
 use immunofuse_stats::{Matrix, Outcomes};
 
+use super::chests::Chests;
 use crate::predictor::{Predictor, bags, gate};
 use crate::scaling::{Scaled, joined};
 use crate::serial::History;
@@ -67,7 +68,7 @@ fn check_series(design: &Design) -> Result<()> {
 }
 
 fn check_slides(design: &Design) -> Result<()> {
-    let outcome = design.outcome.unwrap_or_default();
+    let outcome = design.outcome();
     if design.has_he() && outcome.is_timed() {
         refuse!(
             "H&E tiles learn from response or disease-control; for survival curves beside that, train with --curves"
@@ -104,10 +105,11 @@ impl Learner {
     pub fn new(design: &Design) -> Result<Self> {
         check_series(design)?;
         check_slides(design)?;
-        let outcome = design.outcome.unwrap_or_default();
+        Chests::check(design)?;
+        let outcome = design.outcome();
         let method = design.method.unwrap_or(if outcome.is_timed() { Method::Cox } else { Method::Dyam });
         let has_trees = matches!(method, Method::SurvivalForest | Method::BoostedCox);
-        match (method, has_trees || method == Method::Cox, outcome.is_timed()) {
+        match (method, has_trees || matches!(method, Method::Cox | Method::DeepCt), outcome.is_timed()) {
             (Method::Auto, ..) | (_, true, true) | (_, false, false) => {}
             (_, true, _) => refuse!("{method} predicts pfs or os; for {outcome} use dyam, logistic or auto"),
             _ => refuse!("{method} predicts a response; for {outcome} use cox, survival-forest, boosted-cox or auto"),
@@ -148,7 +150,12 @@ impl Learner {
         matches!(self.method, Method::Logistic | Method::Tiles | Method::Cox) && self.penalty == Penalty::None
     }
 
-    fn linear(&self, features: &Matrix, outcomes: &Outcomes, inner_folds: impl Fn() -> Vec<usize>) -> Result<Linear> {
+    pub(super) fn linear(
+        &self,
+        features: &Matrix,
+        outcomes: &Outcomes,
+        inner_folds: impl Fn() -> Vec<usize>,
+    ) -> Result<Linear> {
         let (width, evidence) = (features.width(), outcomes.evidence());
         let lasso_share = match self.penalty {
             _ if evidence == 0 => return Ok(Linear::zero(width)),

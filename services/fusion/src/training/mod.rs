@@ -2,6 +2,9 @@
 
 pub(crate) mod checkpoints;
 pub(crate) mod checks;
+pub(crate) mod chests;
+mod composite;
+pub(crate) mod correlates;
 mod dataset;
 mod duplicates;
 pub(crate) mod facts;
@@ -18,6 +21,7 @@ mod scored;
 pub(crate) mod selection;
 mod series;
 mod slides;
+pub(crate) mod split;
 
 pub(crate) use dataset::Dataset;
 pub(crate) use fit::{Fit, Risks};
@@ -30,8 +34,8 @@ pub(crate) use resampling::{Protocol, Repeat};
 pub(crate) use scored::Scored;
 use tokio_util::sync::CancellationToken;
 
+use crate::ImageAccess;
 use crate::local::Extract;
-use crate::slides::SlideAccess;
 
 /// The cases of an analysis, and the means to read their files.
 pub struct Cohort<'a> {
@@ -39,7 +43,7 @@ pub struct Cohort<'a> {
     /// What reading the tables had to say.
     pub notes: Vec<String>,
     pub extract: Extract<'a>,
-    pub slides: &'a dyn SlideAccess,
+    pub images: &'a dyn ImageAccess,
     /// From a user's name for a CT recipe.
     pub ct_recipe: fn(&str) -> Result<Recipe>,
     pub cancel: CancellationToken,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use immunofuse_domain::analysis::{Design, Method};
 use immunofuse_domain::analyte::LDH_UPPER_LIMIT;
-use immunofuse_domain::catalogue::{self, CT_RECIPES, is_blood, service_of};
+use immunofuse_domain::catalogue::{self, CT_RECIPES, DEEP_CT_SCORE, HE_SCORE, is_blood, service_of};
 use immunofuse_domain::{Clinical, Error, Recipe, Result, Service, names_an_outcome, refuse, table};
 
 use crate::column::{Column, Reading};
@@ -44,7 +44,11 @@ const STANDARD_SERIAL: [&str; 6] = [
 
 /// What Johannet 2021 joins to the slides' score.
 const STANDARD_TILES: [&str; 1] = ["clinical=ecog,regimen"];
+/// The benchmark of Saad 2023.
+const STANDARD_CHEST: [&str; 1] =
+    ["clinical=age,sex,bmi,smoking,pack_years,ecog,stage,*_metastasis,histology,pdl1_tps,therapy_line"];
 const HE: &str = "he=he_score";
+const CHEST: &str = "chest=deep_ct_score";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Timing {
@@ -121,8 +125,11 @@ pub fn combinations<T: Clone>(all: &[T]) -> Vec<Vec<T>> {
 pub fn or_standard(design: &Design) -> Result<Vec<ModalitySpec>> {
     let read = |text: &str, timing: Timing, required: bool| Ok(ModalitySpec { timing, required, ..text.parse()? });
     let timing = if design.is_serial() { Timing::AsGiven } else { Timing::Baseline };
-    let implied = (design.has_he() && !design.names_he()).then(|| read(HE, Timing::Baseline, true));
-    let asked = implied.into_iter().chain(design.modalities.iter().map(|text| read(text, timing, true)));
+    let implied =
+        [(design.has_chest() && !design.names(DEEP_CT_SCORE), CHEST), (design.has_he() && !design.names(HE_SCORE), HE)];
+    let implied =
+        implied.into_iter().filter(|(is_implied, _)| *is_implied).map(|(_, text)| read(text, Timing::Baseline, true));
+    let asked = implied.chain(design.modalities.iter().map(|text| read(text, timing, true)));
     let mut specs: Vec<ModalitySpec> =
         asked.chain(design.series.iter().map(|text| read(text, Timing::Series, true))).collect::<Result<_>>()?;
     let names = BTreeSet::from_iter(specs.iter().map(|spec| spec.name.clone()));
@@ -134,6 +141,7 @@ pub fn or_standard(design: &Design) -> Result<Vec<ModalitySpec>> {
     }
     let standard: &[&str] = match design.method {
         Some(Method::Tiles) => &STANDARD_TILES,
+        Some(Method::DeepCt) => &STANDARD_CHEST,
         _ if design.is_serial() => &STANDARD_SERIAL,
         _ => &STANDARD,
     };
@@ -201,7 +209,7 @@ impl ModalitySpec {
         let (mut columns, mut seen) = (Vec::new(), BTreeSet::new());
         for Column { name: pattern, reading } in &self.patterns {
             let among = |matches: &dyn Fn(&str) -> bool| {
-                let is_input = |column: &str| !names_an_outcome(column) && column != catalogue::HE_SCORE;
+                let is_input = |column: &str| !names_an_outcome(column) && ![HE_SCORE, DEEP_CT_SCORE].contains(&column);
                 available.iter().copied().filter(|column| matches(column) && is_input(column)).collect()
             };
             let found: Vec<&str> = match pattern.split_once('*') {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use immunofuse_domain::analysis::{Design, Selection};
-use immunofuse_domain::catalogue::{HE_SCORE, is_blood, service_of};
+use immunofuse_domain::catalogue::{DEEP_CT_SCORE, HE_SCORE, is_blood, service_of};
 use immunofuse_domain::dated::visits;
 use immunofuse_domain::{FileKind, Recipe, Result, Service};
 
@@ -31,11 +31,12 @@ fn of<'a>(
     service: impl Fn(&str) -> Option<Service>,
     recipes: &Recipes,
 ) -> Needs {
-    let (mut baseline, mut series, mut he) = (Vec::new(), BTreeMap::new(), false);
+    let (mut baseline, mut series, mut he, mut chest) = (Vec::new(), BTreeMap::new(), false, false);
     let ct = recipes.get(&Service::Radiology).cloned().unwrap_or(Service::Radiology.default_recipe());
     for (column, is_series) in columns {
         let service = service(column);
         he |= column == HE_SCORE;
+        chest |= column == DEEP_CT_SCORE;
         if !is_series {
             baseline.extend(service);
             continue;
@@ -49,13 +50,15 @@ fn of<'a>(
             baseline.extend(service.filter(|_| !is_blood(column)));
         }
     }
-    Needs { series, he, ..Needs::of(baseline).with(recipes) }
+    Needs { series, he, chest, ..Needs::of(baseline).with(recipes) }
 }
 
 /// Contours are perturbed only where selection can use them.
 pub fn of_training(design: &Design, specs: &[ModalitySpec], stated: &Recipes) -> Needs {
     let patterns = specs.iter().flat_map(|spec| spec.patterns().map(|pattern| (pattern, spec.may_be_series())));
     let mut needs = of(patterns, modalities::service_for, stated);
+    // Deep-CT's report sets its score beside LIPI.
+    needs.recipes.extend(needs.chest.then(|| (Service::LabSeries, Service::LabSeries.default_recipe())));
     let is_selected = design.select != Some(Selection::None) && specs.iter().any(ModalitySpec::may_be_selected);
     if let (true, count @ 1..) = (is_selected, design.perturbations.unwrap_or(PERTURBATIONS)) {
         needs.recipes.entry(Service::Radiology).and_modify(|ct| *ct = ct.clone().with("perturbations", count));

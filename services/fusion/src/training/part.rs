@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use immunofuse_domain::catalogue::HE_SCORE;
+use immunofuse_domain::catalogue::{DEEP_CT_SCORE, HE_SCORE};
 use immunofuse_domain::{Result, Site, Value, refuse};
 use immunofuse_stats::{Matrix, order, pick};
 
@@ -171,6 +171,10 @@ impl Part {
 
     pub fn is_he(&self) -> bool {
         self.columns.iter().any(|column| column.name == HE_SCORE)
+    }
+
+    pub fn is_chest(&self) -> bool {
+        self.columns.iter().any(|column| column.name == DEEP_CT_SCORE)
     }
 
     /// A modality of one column, with each case's value replaced.

@@ -114,7 +114,7 @@ pub struct Patients {
     /// The outcome, and any of PFS and OS that the cohort records.
     pub samples: BTreeMap<Outcome, Sample>,
     /// Each case's patient.
-    numbers: Vec<usize>,
+    pub numbers: Vec<usize>,
     /// Whether each case's disease was stable at first.
     pub starts_stable: Vec<bool>,
     pub facts: Facts,

@@ -2,6 +2,7 @@
 
 use immunofuse_domain::analysis::{Design, Selection};
 use immunofuse_domain::{Result, all_or_first_error, refuse};
+use immunofuse_models::deep_ct::Role;
 use immunofuse_stats::shuffled;
 use rayon::prelude::*;
 
@@ -29,6 +30,7 @@ impl<T> Repeat<T> {
 #[derive(Debug, Clone, Copy)]
 pub struct Protocol {
     pub select: Selection,
+    /// 1 with Deep-CT, whose test set is the only fold.
     pub folds: usize,
     pub repeats: usize,
     pub permutations: usize,
@@ -49,6 +51,7 @@ impl Protocol {
     pub fn new(design: &Design, checks: [u32; 2]) -> Result<Self> {
         // A network in every fold is dear, and Yang 2021 and Johannet 2021 have five folds.
         let usual = match design.has_series() || design.has_he() {
+            _ if design.has_chest() => [2, 1, 0, 0],
             true => [5, if design.slides.fine_tune { 1 } else { 3 }, 0, 0],
             false => [10, 10, checks[0], checks[1]],
         };
@@ -64,7 +67,7 @@ impl Protocol {
         let [folds, repeats, permutations, subsamples] = [folds, repeats, permutations, subsamples].map(|n| n as usize);
         Ok(Self {
             select: design.select.unwrap_or_default(),
-            folds,
+            folds: if design.has_chest() { 1 } else { folds },
             repeats,
             permutations,
             subsamples,
@@ -86,7 +89,10 @@ impl Protocol {
         seed: u64,
         job: &impl Job<T>,
     ) -> Result<Repeat<T>> {
-        let fold_of = data.patients.folds(sample, folds, seed);
+        let fold_of = match &data.deep_ct {
+            Some(trained) => sample.cases.iter().map(|&case| usize::from(trained.roles[case] != Role::Test)).collect(),
+            None => data.patients.folds(sample, folds, seed),
+        };
         let run = |fold: usize| {
             job(&Fold::new(data, self.select, sample, |place| fold_of[place] == fold, seed ^ (fold as u64 + 1) << 24))
         };

@@ -39,7 +39,7 @@ pub struct SlideScores {
 
 /// The design's tissue classifiers. One that no slide would be shown to is refused.
 pub fn tissue(cohort: &Cohort, design: &Design, needs: &Needs) -> Result<Imaging> {
-    let imaging = Imaging::with_tissue(&design.tissue, cohort.slides)?;
+    let imaging = Imaging::with_tissue(&design.tissue, cohort.images)?;
     let is_read =
         |stain: Stain| if stain == Stain::He { needs.he } else { needs.recipes.contains_key(&Service::Pathology) };
     match imaging.tissue.iter().find(|model| !is_read(model.stain)) {
@@ -61,7 +61,7 @@ impl Slides {
         if !cases().flat_map(|case| &case.files).any(|file| file.kind == FileKind::HeSlide) {
             refuse!("the cohort has no {} to train on", FileKind::HeSlide);
         }
-        let trainer = Trainer::new(&design.slides, cohort.slides, cohort.cancel.clone())?;
+        let trainer = Trainer::new(&design.slides, cohort.images, cohort.cancel.clone())?;
         Ok(Some(Self { trainer, cut: Trainer::cut(&design.slides)?, cases: Vec::new() }))
     }
 

@@ -159,11 +159,9 @@ impl Reader<'_> {
             match (header.tag, header.len.get().filter(|_| header.vr != VR::SQ)) {
                 (ITEM_END, _) => break,
                 (tags::PIXEL_DATA, _) if depth == 0 => return Ok((item, Some(header))),
-                (tag, Some(length)) => {
-                    item.values.extend(Some((tag, self.value(length.into())?)).filter(|_| is_public))
-                }
+                (tag, Some(length)) => item.values.extend(is_public.then_some((tag, self.value(length.into())?))),
                 (tag, None) => {
-                    item.sequences.extend(Some((tag, self.sequence(&header, layout, depth)?)).filter(|_| is_public))
+                    item.sequences.extend(is_public.then_some((tag, self.sequence(&header, layout, depth)?)))
                 }
             }
         }

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::catalogue::HE_SCORE;
+use crate::catalogue::{DEEP_CT_SCORE, HE_SCORE};
 use crate::{Outcome, table};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, ValueEnum)]
@@ -23,6 +23,7 @@ pub enum Method {
     Cox,
     SurvivalForest,
     BoostedCox,
+    DeepCt,
     Auto,
 }
 
@@ -51,6 +52,29 @@ pub enum Selection {
     None,
 }
 
+/// Deep-CT's size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preset {
+    Small,
+    Paper,
+}
+
+/// How Deep-CT's subnetworks are joined.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ensemble {
+    Voting,
+    Attention,
+    Clustering,
+    #[default]
+    Trees,
+}
+
+impl Ensemble {
+    pub const ALL: [Self; 4] = [Self::Voting, Self::Attention, Self::Clustering, Self::Trees];
+}
+
 fn write_name(choice: &impl ValueEnum, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     choice.to_possible_value().map_or(Ok(()), |value| formatter.write_str(value.get_name()))
 }
@@ -65,6 +89,30 @@ impl fmt::Display for Penalty {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_name(self, formatter)
     }
+}
+
+impl fmt::Display for Ensemble {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_name(self, formatter)
+    }
+}
+
+/// How Deep-CT is made.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChestDesign {
+    /// Deep-CT's size: small, the default, trains on two cores, and paper wants a GPU
+    #[arg(long, ignore_case = true)]
+    pub preset: Option<Preset>,
+    /// How its subnetworks are joined; trees by default
+    #[arg(long, ignore_case = true)]
+    pub ensemble: Option<Ensemble>,
+    /// The most epochs of each of its networks, in place of the preset's
+    #[arg(long, value_name = "N")]
+    pub ct_epochs: Option<u32>,
+    /// The scans in one step, likewise
+    #[arg(long, value_name = "N")]
+    pub ct_batch: Option<u32>,
 }
 
 /// How a classifier of tiles is made.
@@ -99,11 +147,11 @@ pub struct Design {
     /// The default is dyam for a response, and cox for pfs and os
     #[arg(long, value_name = "M", ignore_case = true)]
     pub method: Option<Method>,
-    /// response (CR or PR; the default), disease-control (also SD), pfs or os
+    /// response (CR or PR; the default), disease-control (also SD), pfs or os (the default for deep-ct)
     #[arg(long, value_name = "O")]
     pub outcome: Option<Outcome>,
-    /// NAME=COLUMN,... A column may hold a *, or be radiomics, a CT recipe, ihc-a, ihc-g, he_score, labs, visits,
-    /// log(COLUMN) or sqrt(COLUMN). The default is the standard ones that the cohort has
+    /// NAME=COLUMN,... A column may hold a *, or be radiomics, a CT recipe, ihc-a, ihc-g, he_score, deep_ct_score,
+    /// labs, visits, log(COLUMN) or sqrt(COLUMN). The default is the standard ones that the cohort has
     #[arg(long = "modality", value_name = "NAME=COLUMN,...")]
     pub modalities: Vec<String>,
     /// Likewise, but read at every visit and summarised by SimTA. simta and recurrent read any dated modality so
@@ -123,6 +171,8 @@ pub struct Design {
     pub stains: Option<String>,
     #[command(flatten)]
     pub slides: TileDesign,
+    #[command(flatten)]
+    pub chest: ChestDesign,
     /// A model from `tiles train`, to find the tumour on slides of its stain that have no annotation
     #[arg(long, value_name = "MODEL")]
     pub tissue: Vec<String>,
@@ -172,16 +222,25 @@ impl Design {
         self.is_serial() || !self.series.is_empty()
     }
 
-    /// Whether a modality names the H&E score.
-    pub fn names_he(&self) -> bool {
+    pub fn outcome(&self) -> Outcome {
+        self.outcome.unwrap_or(if self.method == Some(Method::DeepCt) { Outcome::Os } else { Outcome::default() })
+    }
+
+    /// Whether a modality names a column.
+    pub fn names(&self, wanted: &str) -> bool {
         let columns =
             self.modalities.iter().filter_map(|text| text.split_once('=')).flat_map(|(_, all)| all.split(','));
-        columns.map(table::key).any(|column| column == HE_SCORE)
+        columns.map(table::key).any(|column| column == wanted)
     }
 
     /// Whether a response classifier is trained on H&E tiles.
     pub fn has_he(&self) -> bool {
-        self.method == Some(Method::Tiles) || self.slides != TileDesign::default() || self.names_he()
+        self.method == Some(Method::Tiles) || self.slides != TileDesign::default() || self.names(HE_SCORE)
+    }
+
+    /// Whether Deep-CT is trained.
+    pub fn has_chest(&self) -> bool {
+        self.method == Some(Method::DeepCt) || self.chest != ChestDesign::default() || self.names(DEEP_CT_SCORE)
     }
 }
 

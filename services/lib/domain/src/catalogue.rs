@@ -44,6 +44,14 @@ const CT_IMAGES: [&str; 9] =
     ["original", "exponential", "gradient", "lbp", "log", "logarithm", "square", "squareroot", "wavelet"];
 const CT_FAMILIES: [&str; 8] = ["shape", "firstorder", "glcm", "gldm", "gldzm", "glrlm", "glszm", "ngtdm"];
 
+/// Radiology's recipe for Deep-CT: the lungs' radiomics, and attached, their box as a cube. Its voxels run along x, y and
+/// then z, each as three windows of 16 bits.
+pub const CHEST_VOLUME: &str = "chest-volume";
+/// Deep-CT's risk. Fusion computes it.
+pub const DEEP_CT_SCORE: &str = "deep_ct_score";
+pub const METASTASES: [&str; 5] =
+    ["liver_metastasis", "adrenal_metastasis", "bone_metastasis", "brain_metastasis", "other_metastasis"];
+
 /// Pathology's recipes besides its default.
 pub const HE_TILES: &str = "he-tiles";
 pub const TILE_GRID: &str = "tile-grid";

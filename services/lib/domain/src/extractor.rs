@@ -111,3 +111,11 @@ pub trait Extractor: Send + Sync {
         refuse!("recipe '{}' gives no stream", recipe.name)
     }
 }
+
+impl Extraction {
+    /// Of a scan or a slide, which is the first file.
+    pub fn of_image(recipe: &Recipe, files: &[CaseFile]) -> Self {
+        let service = files.first().and_then(|file| file.kind.service()).unwrap_or(Service::Pathology);
+        Self { service, recipe: recipe.clone(), files: files.to_vec() }
+    }
+}

@@ -39,8 +39,8 @@ pub use lesion::{LesionSites, Site};
 pub use moment::Moment;
 pub use outcome::{Observed, Outcome, Recorded, names_an_outcome};
 pub use prediction::{
-    Interval, ModalityReport, ModelCard, Prediction, SlideReport, SurvivalCurve, SurvivalPoint, TimelinePoint,
-    Validation, VisitWeight,
+    ChestReport, Interval, ModalityReport, ModelCard, Prediction, SlideReport, SurvivalCurve, SurvivalPoint,
+    TimelinePoint, Validation, VisitWeight,
 };
 pub use site_map::SiteMap;
 

@@ -83,6 +83,21 @@ pub struct SlideReport {
     pub pictures: BTreeMap<String, String>,
 }
 
+/// What Deep-CT made of a scan.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ChestReport {
+    /// Its path in a table, or its id over HTTP.
+    pub file: String,
+    /// The ensemble's risk, on a scale of its own; higher is worse.
+    pub score: f64,
+    /// `high risk` or `low risk`, by the cut-off of the training patients.
+    pub group: String,
+    /// Each one's risk, in standard deviations from the training patients' mean.
+    pub subnetworks: BTreeMap<String, f64>,
+    /// Where to find the picture.
+    pub attention_map: Option<String>,
+}
+
 /// The prediction as of one date.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TimelinePoint {
@@ -112,12 +127,14 @@ pub struct Prediction {
     /// From a survival model: the hazard ratio of its outcome's curve.
     pub risk: Option<f64>,
     pub survival: Vec<SurvivalCurve>,
-    /// The published group of a formula's score, or a `tiles` model's `high risk` or `low risk`.
+    /// The published group of a formula's score, or a `tiles` or `deep-ct` model's `high risk` or `low risk`.
     pub group: Option<String>,
     pub modalities: Vec<ModalityReport>,
     /// The H&E slides that were scored.
     #[serde(default)]
     pub slides: Vec<SlideReport>,
+    /// The scan that Deep-CT scored.
+    pub chest: Option<ChestReport>,
     /// Those that a series model read.
     #[serde(default)]
     pub visits: Vec<VisitWeight>,
@@ -159,7 +176,7 @@ pub struct Validation {
     pub patients: u32,
     /// Those who had the response, or the event.
     pub events: u32,
-    /// Null for a locked model's test.
+    /// Null for a locked model's test, and 1 for Deep-CT's test set.
     pub folds: Option<u32>,
     pub seed: Option<u64>,
 }

@@ -2,8 +2,12 @@
 //! or services.
 
 mod adam;
+pub mod deep_ct;
 pub mod dyam;
 mod graph;
 pub mod mil;
 pub mod simta;
+mod spill;
 pub mod tiles;
+
+pub use spill::{Spill, Spilled};

@@ -54,18 +54,22 @@ pub fn in_folder(
     for file in &mut by_content.files {
         (file.digest, file.path) = (Some(file.read(|path| digest(path).map_err(Error::unreadable))?), PathBuf::new());
     }
-    let path = folder.join(block_name(revision, &by_content.into()));
-    if let Some(cached) = fs::read(&path).ok().and_then(|bytes| proto::Block::decode(&bytes[..]).ok()) {
+    let name = block_name(revision, &by_content.into());
+    if let Some(cached) = fs::read(folder.join(&name)).ok().and_then(|bytes| proto::Block::decode(&bytes[..]).ok()) {
         return cached.try_into();
     }
     let block = make()?;
+    keep_private(folder, &name, &proto::Block::from(block.clone()).encode_to_vec()).map(|()| block)
+}
+
+/// The whole file or none of it.
+pub fn keep_private(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let keep = || {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(&proto::Block::from(block.clone()).encode_to_vec())?;
+        file.write_all(bytes)?;
         file.as_file().sync_data()?;
-        file.persist(&path).map_err(io::Error::from)
+        file.persist(folder.join(name)).map(drop).map_err(io::Error::from)
     };
-    keep().map_err(|error| Error::invalid(format!("the cache {} cannot be written: {error}", folder.display())))?;
-    Ok(block)
+    keep().map_err(|error| Error::invalid(format!("the cache {} cannot be written: {error}", folder.display())))
 }

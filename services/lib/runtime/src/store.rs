@@ -149,6 +149,14 @@ impl Store {
         self.get(&Self::block_key(case, name)).await
     }
 
+    pub fn checkpoint_key(training: &str, network: &str) -> String {
+        format!("checkpoints/{training}/{network}")
+    }
+
+    pub async fn erase_checkpoints(&self, training: &str) -> Result<()> {
+        unless_gone(tokio::fs::remove_dir_all(self.root.join(Self::checkpoint_key(training, ""))).await)
+    }
+
     async fn erase_blocks(&self, case: Uuid) -> Result<()> {
         unless_gone(tokio::fs::remove_dir_all(self.root.join(Self::block_key(case, ""))).await)
     }

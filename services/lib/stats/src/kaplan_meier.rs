@@ -96,3 +96,15 @@ pub fn log_rank(followed: &[Followed], groups: &[usize]) -> Option<ChiSquare> {
     let (statistic, degrees) = (immunofuse_lanes::dot(&inverse.times(&excess), &excess), count - aliased.len());
     (degrees > 0).then(|| ChiSquare { statistic, degrees, p: chi_square_p(statistic, degrees) })
 }
+
+/// The risk above which follow-up differs most by the log-rank test, among each percentile from the 20th to the 80th.
+/// Beyond those a small group would win by chance. There is at least one risk.
+pub fn log_rank_cut_off(risks: &[f64], followed: &[Followed]) -> f64 {
+    let sorted = crate::pick(risks, &crate::order(risks));
+    let tested = (20..=80).map(|percent| {
+        let cut_off = crate::quantile(&sorted, f64::from(percent) / 100.0);
+        let groups = Vec::from_iter(risks.iter().map(|&risk| usize::from(risk > cut_off)));
+        (cut_off, log_rank(followed, &groups).map_or(0.0, |test| test.statistic))
+    });
+    tested.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default().0
+}

@@ -1,4 +1,26 @@
 use immunofuse_lanes::sum;
+use serde::{Deserialize, Serialize};
+
+/// Where the training scores lay. Fits differ in their offset and scale, so scores are compared only after this.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Standard {
+    pub mean: f64,
+    pub sd: f64,
+}
+
+impl Standard {
+    pub fn of(scores: &[f64]) -> Self {
+        match standard_deviation(scores) {
+            Some(sd) if sd > 1e-9 => Self { mean: mean(scores), sd },
+            // A score that does not vary is its own mean, without rounding.
+            _ => Self { mean: scores.first().copied().unwrap_or_default(), sd: 1.0 },
+        }
+    }
+
+    pub fn apply(self, score: f64) -> f64 {
+        (score - self.mean) / self.sd
+    }
+}
 
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64

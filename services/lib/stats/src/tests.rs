@@ -204,3 +204,11 @@ fn a_forest_finds_two_groups_and_their_own_hazards() {
     assert!((hazards[0][0] - 2_f64.ln()).abs() < 0.02 && (hazards[199][1] - 2_f64.ln()).abs() < 0.02, "{hazards:?}");
     assert!(hazards[199][0] == 0.0 && risks[0] > 4.0 * risks[199]);
 }
+
+#[test]
+fn the_log_rank_cut_off_is_where_the_hazard_steps() {
+    let risks = Vec::from_iter((0..100).map(f64::from));
+    let time = |number: usize| (1 + number * 37 % 20) as f64 * if number < 70 { 30.0 } else { 1.0 };
+    let followed = Vec::from_iter((0..100).map(|number| Followed { time: time(number), event: true }));
+    assert!((69.0..70.0).contains(&log_rank_cut_off(&risks, &followed)));
+}

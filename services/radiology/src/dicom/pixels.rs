@@ -105,7 +105,7 @@ impl Pixels {
             _ => encapsulated(&mut file, frames)?,
         };
         if file.syntax.layout == Layout::BigEndian && (element.vr == VR::OW || allocated == 16) {
-            data[0].chunks_exact_mut(2).for_each(<[u8]>::reverse);
+            data[0].as_chunks_mut::<2>().0.iter_mut().for_each(|bytes| bytes.reverse());
         }
         // Reading on makes a zip verify its checksum.
         io::copy(&mut file.reader.source.take(1 << 20), &mut io::sink()).map_err(damaged)?;

@@ -3,7 +3,8 @@
 mod segment;
 mod windows;
 
-use immunofuse_domain::{Block, CaseFile, Recipe, Result, RowKey, all_or_first_error};
+use immunofuse_domain::catalogue::CHEST_VOLUME;
+use immunofuse_domain::{Attachment, Block, CaseFile, Recipe, Result, RowKey, all_or_first_error};
 use rayon::prelude::*;
 
 use crate::formats::nrrd;
@@ -60,6 +61,12 @@ pub fn block(recipe: &Recipe, steps: Steps, file: &CaseFile, side: usize) -> Res
         )?);
     }
     block.attachments.extend(steps.previews.then(|| preview::of("lungs", &scan, &lungs, None)).transpose()?);
+    if recipe.name == CHEST_VOLUME {
+        let (windows, voxels) = (windows::volume(&scan, &lungs.bounds, side)?.1, side.pow(3));
+        let values = (0..voxels).flat_map(|voxel| windows[voxel..].iter().step_by(voxels));
+        let bytes = values.flat_map(|value| ((value * f32::from(u16::MAX)).round() as u16).to_le_bytes()).collect();
+        block.attachments.push(Attachment { name: CHEST_VOLUME.into(), bytes });
+    }
     let summaries = summaries(&scan, &lungs)?;
 
     scan.clip = steps.clip;

@@ -5,7 +5,7 @@ mod parameters;
 
 use std::io::Read;
 
-use immunofuse_domain::catalogue::CT_RECIPES;
+use immunofuse_domain::catalogue::{CHEST_VOLUME, CT_RECIPES};
 use immunofuse_domain::{Error, Recipe, Result, refuse, table};
 use immunofuse_radiomics::filters::Filter;
 use immunofuse_radiomics::{Intensities, feature_names, shape};
@@ -79,15 +79,19 @@ pub struct Steps {
 /// Vanguri 2022 states the spacing. Its bin width of 20 is in the name of the study's feature table.
 fn built_in(name: &str) -> Result<Value> {
     let all = ["Original", "Exponential", "Gradient", "LBP2D", "LBP3D", "Logarithm", "Square", "SquareRoot", "Wavelet"];
-    let (images, bin_width) = match name {
-        "original-107" => (&all[..1], 25),
-        "all-1688" | "vanguri-2022" => (&all[..], 20),
+    let (images, bin_width, spacing) = match name {
+        "original-107" => (&all[..1], 25, 1),
+        "all-1688" | "vanguri-2022" => (&all[..], 20, 1),
+        // They only help to interpret Deep-CT, and at 1 mm would cost more than it does.
+        CHEST_VOLUME => (&all[..1], 25, 3),
         _ => {
             refuse!("radiology has no recipe '{name}'; use {}, or a pyradiomics parameter file", CT_RECIPES.join(", "))
         }
     };
     let images: Value = images.iter().map(|&image| (image, json!({}))).collect();
-    Ok(json!({"imageType": images, "setting": {"resampledPixelSpacing": [1, 1, 1], "binWidth": bin_width}}))
+    Ok(
+        json!({"imageType": images, "setting": {"resampledPixelSpacing": [spacing, spacing, spacing], "binWidth": bin_width}}),
+    )
 }
 
 fn clip(text: &str) -> Result<[f64; 2]> {
@@ -112,7 +116,10 @@ impl Steps {
             seed: recipe.setting("seed", 0)?,
             previews: recipe.setting("previews", false)?,
             volumes: recipe.setting("volumes", false)?,
-            lungs: match recipe.setting("region", "lesions".to_owned())?.as_str() {
+            lungs: match recipe
+                .setting("region", if recipe.name == CHEST_VOLUME { "lungs" } else { "lesions" }.to_owned())?
+                .as_str()
+            {
                 "lesions" => None,
                 "lungs" => Some(recipe.setting("side", 128)?),
                 other => refuse!("region: '{other}' is neither lesions nor lungs"),

@@ -112,8 +112,12 @@ fn longest(groups: &[RiskGroup]) -> f64 {
     range(groups.iter().flat_map(|group| &group.curve.steps).map(|step| step.time)).1
 }
 
-pub fn risk_groups(outcome: &str, Split { among, groups, .. }: &Split) -> Chart {
-    curves(&format!("{outcome} by risk group, in {among}"), groups, Axis::linear(LABEL, 0.0, longest(groups)))
+pub fn groups(title: &str, groups: &[RiskGroup]) -> Chart {
+    curves(title, groups, Axis::linear(LABEL, 0.0, longest(groups)))
+}
+
+pub fn risk_groups(outcome: &str, split: &Split) -> Chart {
+    groups(&format!("{outcome} by risk group, in {}", split.among), &split.groups)
 }
 
 /// All of follow-up, and as in Vanguri 2022 its first year.

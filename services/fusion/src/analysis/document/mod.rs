@@ -1,5 +1,6 @@
 //! A report as sections of tables and plots.
 
+mod deep_ct;
 mod figures;
 mod format;
 mod study;
@@ -44,10 +45,10 @@ impl Report {
         let repeats = validation.per_repeat.len();
         add(
             "Validation",
-            validation
-                .folds
-                .zip(validation.seed)
-                .map(|(folds, seed)| format!("{folds} folds, {repeats} repeats, seed {seed}")),
+            validation.folds.zip(validation.seed).map(|(folds, seed)| match folds {
+                1 => format!("the test set of a 6:1:3 split, seed {seed}"),
+                _ => format!("{folds} folds, {repeats} repeats, seed {seed}"),
+            }),
         );
         let when = if self.over_time.is_empty() { "" } else { " at the first dose" };
         add(&format!("{measure}{when}"), Some(format::validation(validation)));
@@ -183,7 +184,7 @@ impl Report {
 
     pub fn document(&self) -> Document {
         let mut summary = vec![Block::Facts(self.summary())];
-        summary.extend(self.validation.folds.map(|_| {
+        summary.extend(self.validation.folds.filter(|folds| *folds > 1).map(|_| {
             paragraph(
                 "Every figure is of patients whom the model had not seen: selection, scaling and fitting were done again in each \
                  fold. Brackets hold 95% intervals. AUCs and C-indices are means over the repeats, and all else is from the \
@@ -192,6 +193,7 @@ impl Report {
         }));
         let mut sections = vec![section("Summary", true, summary)];
         sections.extend((!self.notes.is_empty()).then(|| section("Notes", false, [Block::List(self.notes.clone())])));
+        sections.extend(self.deep_ct.iter().flat_map(deep_ct::sections));
         sections.extend(self.study.as_ref().map(|study| study::models(study, self.measure())));
         sections.extend(self.study.as_ref().and_then(|study| study::over_time(study, &self.over_time)));
         sections.extend(self.assessment.iter().flat_map(|assessment| self.assessed(assessment)));

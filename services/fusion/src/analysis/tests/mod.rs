@@ -13,7 +13,8 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::slides::{Asker, Progress, SlideAccess, TileModel};
+use crate::slides::TileModel;
+use crate::{Asker, ImageAccess, Progress};
 
 const RESPONSE_METHODS: [&str; 6] = ["dyam", "uniform", "logistic", "logistic-average", "mil", "auto"];
 const SURVIVAL_METHODS: [&str; 4] = ["cox", "survival-forest", "boosted-cox", "auto"];
@@ -68,10 +69,10 @@ fn members(tables: &[&[String]]) -> Result<Vec<Member>> {
     Ok(members)
 }
 
-/// Slides are tested through the real pathology service.
-struct NoSlides;
+/// Images are tested through the real services.
+struct NoImages;
 
-impl SlideAccess for NoSlides {
+impl ImageAccess for NoImages {
     fn extract(&self, _: &Recipe, _: &[CaseFile]) -> Result<Block> {
         unreachable!()
     }
@@ -96,6 +97,18 @@ impl SlideAccess for NoSlides {
         unreachable!()
     }
 
+    fn checkpoint(&self, _: &str, _: &str) -> Result<Option<Vec<u8>>> {
+        unreachable!()
+    }
+
+    fn keep_checkpoint(&self, _: &str, _: &str, _: Vec<u8>) -> Result<()> {
+        unreachable!()
+    }
+
+    fn drop_checkpoints(&self, _: &str) -> Result<()> {
+        unreachable!()
+    }
+
     fn asker(&self) -> Asker {
         Asker::Client
     }
@@ -111,7 +124,7 @@ fn cohort(members: &[Member]) -> Cohort<'_> {
         members,
         notes: Vec::new(),
         extract: &|_, _, _| unreachable!("there are no files"),
-        slides: &NoSlides,
+        images: &NoImages,
         ct_recipe,
         cancel: Default::default(),
     }
@@ -143,7 +156,7 @@ fn train(tables: &[&[String]], design: Value) -> Result<Model> {
 }
 
 fn predict(model: &Model, tables: &[&[String]]) -> Vec<Result<Prediction>> {
-    crate::local::predict(model, &members(tables).unwrap(), cohort(&[]).extract, &NoSlides)
+    crate::local::predict(model, &members(tables).unwrap(), cohort(&[]).extract, &NoImages)
 }
 
 fn ranking(report: &Report) -> f64 {

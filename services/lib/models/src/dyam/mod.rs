@@ -73,8 +73,9 @@ impl Dyam {
     /// Trains on the whole batch at every step. Higher scores will mean the event. Both classes must occur.
     pub fn fit(inputs: &[Input], gate: Gate, events: &[bool], seed: u64) -> Result<Self> {
         let gate = gate.among(inputs.len());
-        let heads = inputs.iter().flat_map(|input| [input.features.width(); 2]);
-        let start = adam::initial(heads.flat_map(|size| std::iter::repeat_n(size, size).chain([0])), seed);
+        // Risks start at zero. The steps add up to 1.25, so a lone feature's random start could outlast them.
+        let heads = inputs.iter().map(|input| input.features.width()).flat_map(|size| [(0, size), (size, size)]);
+        let start = adam::initial(heads.flat_map(|(inputs, size)| std::iter::repeat_n(inputs, size).chain([0])), seed);
         let rates = || std::iter::repeat_n(LEARNING_RATE, STEPS);
         let trained = on_gpu(|gpu| {
             let (graph, weights) = (Graph::new(inputs, gate, gpu)?, adam::signed_weights(events));

@@ -2,13 +2,13 @@
 
 mod head;
 mod images;
-mod spill;
 mod tuning;
 
 pub use head::Head;
 pub use images::resized;
-pub use spill::{Spill, Spilled};
 pub use tuning::{Tuning, fine_tune};
+
+use crate::Spilled;
 
 /// A tile to learn from.
 #[derive(Clone, Copy)]

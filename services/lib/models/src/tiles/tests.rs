@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
+use crate::Spill;
 
 fn examples<'a>(embeddings: &'a [f32], width: usize, classes: &[usize], spill: Option<&'a Spill>) -> Vec<Example<'a>> {
     let example = |(place, (embedding, &class)): (usize, (&'a [f32], &usize))| Example {
@@ -63,7 +64,8 @@ fn striped(count: usize, seed: u64) -> (Vec<Vec<u8>>, Vec<usize>) {
 fn fine_tuning_learns_what_the_frozen_encoder_barely_sees_and_repeats_exactly() {
     let shape = ResnetShape { blocks: vec![1], bottleneck: false, stem_width: 8 };
     let frozen = Encoder::untrained(Architecture::Resnet(shape), 32, 3).unwrap();
-    let ((tiles, classes), (unseen, expected), spill) = (striped(96, 1), striped(200, 2), Spill::new(32).unwrap());
+    let ((tiles, classes), (unseen, expected), spill) =
+        (striped(96, 1), striped(200, 2), Spill::new(3 * 32 * 32).unwrap());
     tiles.iter().for_each(|tile| _ = spill.push(tile).unwrap());
     let fit = |encoder: &Encoder| {
         let embeddings = encoder.embed(&tiles).unwrap();

@@ -1,5 +1,6 @@
 //! The operations' kernels for the CPU, over slices. Each output is summed by one thread, in a fixed order.
 
+pub mod activations;
 pub mod adam;
 pub mod channels;
 pub mod convolution;
@@ -9,6 +10,8 @@ mod product;
 pub mod tokens;
 mod winograd;
 
+/// In the widest vector.
+const LANES: usize = 16;
 /// Roughly, in one thread's share.
 const VALUES_AT_ONCE: usize = 32 << 10;
 

@@ -86,8 +86,11 @@ pub struct Product<'a> {
     pub finish: Finish<'a>,
 }
 
+/// One row of a panel.
+type Pair<S> = [<S as Simd>::f32s; 2];
+
 #[inline(always)]
-fn step<S: Simd, const R: usize>(simd: S, sums: &mut [[S::f32s; 2]; R], factors: [f32; R], pair: &[S::f32s; 2]) {
+fn step<S: Simd, const R: usize>(simd: S, sums: &mut [Pair<S>; R], factors: [f32; R], pair: &Pair<S>) {
     for row in 0..R {
         let factor = simd.splat_f32s(factors[row]);
         sums[row] =
@@ -106,7 +109,7 @@ impl Product<'_> {
         &mut self,
         simd: S,
         first: usize,
-        (column, panel, bias): (usize, &[[S::f32s; 2]], [S::f32s; 2]),
+        (column, panel, bias): (usize, &[Pair<S>], Pair<S>),
     ) -> usize {
         let mut sums = [[simd.splat_f32s(0.0); 2]; R];
         match self.left {

@@ -38,9 +38,14 @@ fn variable(name: &str) -> Option<String> {
 
 /// Holds a folder for each repository, as `OWNER/NAME`.
 fn local_copies() -> PathBuf {
-    let cache =
-        || variable("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap_or_default().join(".cache"), PathBuf::from);
-    variable("IMMUNOFUSE_ENCODER_DIR").map_or_else(|| cache().join("immunofuse/encoders"), PathBuf::from)
+    variable("IMMUNOFUSE_ENCODER_DIR").map_or_else(|| user_cache().join("encoders"), PathBuf::from)
+}
+
+/// Where this user's downloads and checkpoints go, unless told otherwise.
+pub fn user_cache() -> PathBuf {
+    variable("XDG_CACHE_HOME")
+        .map_or_else(|| env::home_dir().unwrap_or_default().join(".cache"), PathBuf::from)
+        .join("immunofuse")
 }
 
 fn is_repository(name: &str) -> bool {

@@ -13,7 +13,7 @@ use candle_core::{DType, Device, Tensor};
 use card::Network;
 pub use card::{Architecture, Card};
 pub use dinov2::Shape as Dinov2Shape;
-pub use hub::{Asker, DEFAULT_ENCODER, open};
+pub use hub::{Asker, DEFAULT_ENCODER, open, user_cache};
 use immunofuse_domain::{Error, Result, all_or_first_error, refuse};
 use rayon::prelude::*;
 pub use resnet::Shape as ResnetShape;

@@ -1,7 +1,7 @@
 //! AdamW (Loshchilov and Hutter 2019) in one pass over each variable. Candle's makes fourteen.
 
 use candle_core::backprop::GradStore;
-use candle_core::{Result, Tensor, Var};
+use candle_core::{Device, Result, Tensor, Var};
 
 use super::recording::on_host;
 use crate::{cpu, gpu};
@@ -43,6 +43,27 @@ impl Adam {
             Ok((variable, moments))
         };
         Ok(Self { variables: variables.into_iter().map(with_moments).collect::<Result<_>>()?, decay, steps: 0 })
+    }
+
+    /// Each variable's, for [`resume`](Self::resume).
+    pub fn moments(&self) -> Result<Vec<Tensor>> {
+        let moments = self.variables.iter().map(|(_, moments)| match moments {
+            Moments::Host(moments) => Tensor::new(&moments[..], &Device::Cpu),
+            Moments::Gpu(moments) => moments.to_device(&Device::Cpu),
+        });
+        moments.collect()
+    }
+
+    pub fn resume(&mut self, steps: i32, saved: impl IntoIterator<Item = Tensor>) -> Result<()> {
+        for ((variable, moments), saved) in self.variables.iter_mut().zip(saved) {
+            let saved = saved.reshape(2 * variable.elem_count())?;
+            match moments {
+                Moments::Host(moments) => *moments = saved.to_vec1()?,
+                Moments::Gpu(moments) => *moments = saved.to_device(variable.device())?,
+            }
+        }
+        self.steps = steps;
+        Ok(())
     }
 
     pub fn step(&mut self, gradients: &GradStore, rate: f64) -> Result<()> {

@@ -1,9 +1,9 @@
-//! Operations along the last axis, and a transformer's activation. Candle's fused ones silently pass no gradient.
+//! Operations along the last axis. Candle's fused ones silently pass no gradient.
 
 use candle_core::{D, Device, Result, Tensor};
 use candle_nn::ops;
 
-use super::recording::{Computed, if_learnt, on_host};
+use super::recording::{Computed, on_host};
 use crate::cpu::tokens as cpu;
 
 pub fn layer_norm(input: &Tensor, [deviation, mean]: &[Tensor; 2], epsilon: f32) -> Result<Tensor> {
@@ -22,15 +22,5 @@ pub fn softmax(input: &Tensor) -> Result<Tensor> {
     shares?.record([input; 3], |_, shares, pulls| {
         let common = (pulls * shares)?.sum_keepdim(D::Minus1)?;
         Ok([Some((pulls.broadcast_sub(&common)? * shares)?), None, None])
-    })
-}
-
-pub fn gelu(input: &Tensor) -> Result<Tensor> {
-    if input.device().is_cuda() {
-        return input.gelu_erf();
-    }
-    on_host([input], input.shape(), |[input]| Ok(cpu::gelu(input)))?.record([input; 3], |[input, ..], _, pulls| {
-        let pulled = || on_host([pulls, input], input.shape(), |[pulls, input]| Ok(cpu::through_gelu(pulls, input)));
-        Ok([if_learnt(input, pulled)?, None, None])
     })
 }

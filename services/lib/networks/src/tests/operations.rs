@@ -198,6 +198,18 @@ fn a_scaled_convolution_has_the_values_and_gradients_of_its_two_parts() {
 }
 
 #[test]
+fn a_prelu_a_sum_of_sizes_and_a_concatenation_match_stock_operations_and_finite_differences() {
+    let (input, slope, other) = (spaced(&[2, 5, 7]), random(&[1], 2), random(&[2, 5, 3], 3));
+    let stock = (input.relu().unwrap() - input.neg().unwrap().relu().unwrap().broadcast_mul(&slope).unwrap()).unwrap();
+    assert_close(&values(&prelu(&input, &slope).unwrap()), &values(&stock), 1e-7);
+    check_gradients(&[input.clone(), slope], 0.01, |both| prelu(&both[0], &both[1]));
+    assert_close(&values(&summed_sizes(&input).unwrap()), &[61.25], 1e-6);
+    check_gradients(std::slice::from_ref(&input), 0.02, |input| summed_sizes(&input[0]));
+    assert_eq!(values(&concatenate(&input, &other).unwrap()), values(&Tensor::cat(&[&input, &other], 2).unwrap()));
+    check_gradients(&[input, other], 0.5, |both| concatenate(&both[0], &both[1]));
+}
+
+#[test]
 fn adam_takes_the_steps_of_candles() {
     use candle_nn::{AdamW, Optimizer, ParamsAdamW};
     for dims in [&[3, 8][..], &[40_001]] {

@@ -11,6 +11,9 @@ use super::{Settings, Trees};
 use crate::summary::order;
 use crate::{Followed, Matrix, pick};
 
+/// Keeps the logarithm of a forest's hazard finite for a case whose leaves saw no event.
+const LEAST_HAZARD: f64 = 0.01;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Forest {
     /// Their output is the cumulative hazard, averaged over the times of the training events.
@@ -101,6 +104,10 @@ impl Forest {
             grower.grow(&mut rows, &mut rule);
         }
         Self { trees: grower.trees, jumps: rule.jumps }
+    }
+
+    pub fn log_risks(&self, features: &Matrix) -> Vec<f64> {
+        self.trees.predict(features).iter().map(|mean| (mean + LEAST_HAZARD).ln()).collect()
     }
 
     /// Each row's cumulative hazard at rising times.

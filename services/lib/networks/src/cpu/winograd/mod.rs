@@ -11,11 +11,9 @@ use toom_cook::kernel_factor;
 use transforms::{Band, Step, Tiles};
 
 use super::product::{Finish, Left, Panels, Product, in_turn};
-use super::vectorised;
+use super::{LANES, vectorised};
 use crate::geometry::{Grid, Window};
 
-/// Channels are a multiple of the widest vector.
-const LANES: usize = 16;
 /// In a band whose part of the weights' gradient is added at once.
 const GRADIENT_TILES: usize = 128;
 

@@ -50,6 +50,7 @@ impl Band<'_> {
     }
 }
 
+#[expect(clippy::needless_range_loop, reason = "a tile is read down its columns and written along its rows")]
 impl<const H: usize, const Y: usize, const W: usize, const X: usize> Tiles<'_, H, Y, W, X> {
     #[inline(always)]
     fn inputs<S: Simd>(simd: S, band: &Band, input: &[S::f32s], points: &mut [S::f32s]) {

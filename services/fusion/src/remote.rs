@@ -1,15 +1,15 @@
-//! Slides as a server reaches them, from a thread that may block.
+//! Images as a server reaches them, from a thread that may block.
 
 use std::sync::Arc;
 
 use futures::StreamExt;
-use immunofuse_domain::{Block, CaseFile, Error, Extraction, Recipe, Result, Service, Tensor};
+use immunofuse_domain::{Block, CaseFile, Error, Extraction, Recipe, Result, Tensor};
 use immunofuse_runtime::{Store, cache};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::{Asker, Progress, SlideAccess, TileModel};
-use crate::{FeatureClients, registry};
+use crate::slides::TileModel;
+use crate::{Asker, FeatureClients, ImageAccess, Progress, registry};
 
 pub struct Remote {
     pub store: Store,
@@ -19,10 +19,6 @@ pub struct Remote {
     pub wants_pictures: bool,
 }
 
-fn of_pathology(recipe: &Recipe, files: &[CaseFile]) -> Extraction {
-    Extraction { service: Service::Pathology, recipe: recipe.clone(), files: files.to_vec() }
-}
-
 impl Remote {
     pub fn wait<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
         let answer = self.runtime.block_on(self.cancel.run_until_cancelled(call));
@@ -30,13 +26,13 @@ impl Remote {
     }
 }
 
-impl SlideAccess for Remote {
+impl ImageAccess for Remote {
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
-        self.wait(self.features.extract(&of_pathology(recipe, files)))
+        self.wait(self.features.extract(&Extraction::of_image(recipe, files)))
     }
 
     fn stream(&self, recipe: &Recipe, files: &[CaseFile], sink: &mut dyn FnMut(Tensor) -> Result<()>) -> Result<()> {
-        let mut tiles = std::pin::pin!(self.wait(self.features.stream(&of_pathology(recipe, files)))?);
+        let mut tiles = std::pin::pin!(self.wait(self.features.stream(&Extraction::of_image(recipe, files)))?);
         while let Some(tile) = self.wait(async { tiles.next().await.transpose() })? {
             sink(tile)?;
         }
@@ -44,7 +40,7 @@ impl SlideAccess for Remote {
     }
 
     fn cached(&self, recipe: &Recipe, files: &[CaseFile], make: &dyn Fn() -> Result<Block>) -> Result<Block> {
-        let name = cache::block_name(0, &of_pathology(recipe, files).into());
+        let name = cache::block_name(0, &Extraction::of_image(recipe, files).into());
         if let Some(block) = self.wait(cache::stored(&self.store, files, &name))? {
             return block.try_into();
         }
@@ -63,6 +59,18 @@ impl SlideAccess for Remote {
 
     fn tile_model(&self, name: &str) -> Result<TileModel> {
         self.runtime.block_on(registry::tile_model(&self.store, name))
+    }
+
+    fn checkpoint(&self, training: &str, network: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.wait(self.store.get(&Store::checkpoint_key(training, network)))?.map(Into::into))
+    }
+
+    fn keep_checkpoint(&self, training: &str, network: &str, bytes: Vec<u8>) -> Result<()> {
+        self.runtime.block_on(self.store.put(&Store::checkpoint_key(training, network), bytes))
+    }
+
+    fn drop_checkpoints(&self, training: &str) -> Result<()> {
+        self.runtime.block_on(self.store.erase_checkpoints(training))
     }
 
     fn asker(&self) -> Asker {
