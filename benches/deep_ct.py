@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from deep_ct_torch import Settings, as_floats, figures, made_up, trial
+from deep_ct_torch import Settings, as_floats, made_up, trial
 from racing import race, start_ours, timed
 from safetensors.torch import save_file
 
@@ -51,11 +51,12 @@ def compare(preset: str, name: str) -> None:
         save_file(tensors, file.name, metadata)
         line, run = start_ours([PROGRAM, file.name], DEVICE)
     inputs, work = as_floats(given).contiguous().to(DEVICE), f"{preset} {name}, {batch} of {settings['side']}³"
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        expected = figures(network.to(DEVICE), inputs)
-    predicted, loss = json.loads(line)
-    worst = np.abs(predicted - expected["predicted"].cpu().numpy()).max()
-    print(f"| {work} | outputs off by {worst:.1e}, and the loss by {abs(loss / expected['step'][0] - 1):.1e} of it |")
+    # In single precision PyTorch's own sums over a large volume are off by more than ours.
+    with torch.no_grad():
+        exact, (predicted, loss) = copy.deepcopy(network.to(DEVICE)).double(), json.loads(line)
+        worst = np.abs(predicted - exact.eval()(inputs.double()).flatten().cpu().numpy()).max()
+        share = abs(loss / exact.train().loss(inputs.double()).item() - 1)
+    print(f"| {work} | outputs off by {worst:.1e}, and the loss by {share:.1e} of it |")
     peers = {layout: peer(network, inputs, order) for layout, order in LAYOUTS.items()}
     for task in ("predict", "train"):
         runners = {"ours": lambda task=task: run(task)} | {layout: tasks[task] for layout, tasks in peers.items()}

@@ -165,7 +165,8 @@ class Residual(Module):  # type: ignore[misc]
 class Autoencoder(Network):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        widths, encoder, decoder = [3, *settings["stages"]], [], []
+        widths, encoder = [3, *settings["stages"]], []
+        decoder: list[Any] = []
         for stage, (inputs, width) in enumerate(zip(widths, widths[1:], strict=False)):
             name, back = f"encode{stage}", f"decode{stage}"
             layers = self.unit(f"{name}.conv0", inputs, width, stride=2) + self.unit(f"{name}.conv1", width, width)
@@ -227,7 +228,7 @@ def figures(network: Any, inputs: Tensor) -> dict[str, Tensor]:
 
 def trial(name: str, settings: Settings, network: Any, inputs: Tensor) -> tuple[dict[str, Tensor], dict[str, str]]:
     tensors = {f"0/{key}": values.detach().contiguous().clone() for key, (_, values) in network.exported().items()}
-    description = json.dumps([name, UNSHAPED | settings | {"dropout": 0, "rate": 1e-6}])
+    description = json.dumps([name, UNSHAPED | settings | {"dropout": 0, "neck_dropout": 0, "rate": 1e-6}])
     return tensors | {"1/inputs": inputs}, {"description": description}
 
 

@@ -58,6 +58,16 @@ def short_of_memory(slide: Path, tissue: Path) -> None:
     assert "out of memory" in done.stderr and moved < 0.01
 
 
+def deep_ct(folder: Path) -> None:
+    """Rounding sends two trainings apart, so one model is scored on both devices."""
+    cohort, model = run("synthesize", folder, "--chest", "--patients=80").stdout.strip(), folder / "model"
+    run("train", cohort, "--method=deep-ct", "--ct-epochs=2", "--device=cuda", "--out", model)
+    both = (run("predict", cohort, "--model", model, "--format=json", "--device", device) for device in ("cpu", "cuda"))
+    risks = [[risk for case in json.loads(it.stdout) for risk in case["chest"]["subnetworks"].values()] for it in both]
+    print(f"| deep-ct's subnetworks | {gap(*risks):.1e} |")
+    assert gap(*risks) < 0.01
+
+
 with tempfile.TemporaryDirectory() as temporary:
     folder = Path(temporary)
     plain, serial, he = (
@@ -70,6 +80,7 @@ with tempfile.TemporaryDirectory() as temporary:
         compare(method, plain, [f"--method={method}", *lesions], (1e-9, 1e-6))
     for method in ("simta", "recurrent"):
         compare(method, serial, [f"--method={method}", "--modality=labs=labs", "--trials=1"], (1e-5, 1e-3))
+    deep_ct(folder / "chests")
     tiles = ["--method=tiles", "--encoder", ENCODER, "--tiles=4"]
     model = compare("tiles", he, tiles, (0.01, 0.01))
     full = gap(*(probabilities(he, model, flag, "--full-precision") for flag in ("--device=cpu", "--device=cuda")))

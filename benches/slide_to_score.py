@@ -64,7 +64,9 @@ def peer(path: Path) -> tuple[float, int]:
 
 
 def run(*arguments: str | Path) -> str:
-    return subprocess.check_output([PROGRAM, *map(str, arguments), "--device", DEVICE], stderr=subprocess.PIPE, text=True)
+    return subprocess.check_output(
+        [PROGRAM, *map(str, arguments), "--device", DEVICE], stderr=subprocess.PIPE, text=True
+    )
 
 
 def ours(cohort: Path, trained: Path) -> tuple[float, int]:
@@ -79,7 +81,17 @@ head = torch.nn.Linear(model.network.num_features, 1).to(DEVICE)
 with tempfile.TemporaryDirectory() as temporary:
     folder = Path(temporary)
     synthetic = run("synthesize", folder / "he", "--he", "--patients=24").strip()
-    run("train", synthetic, "--method=tiles", "--encoder", ENCODER, "--tiles=2", "--repeats=1", "--out", folder / "model")
+    run(
+        "train",
+        synthetic,
+        "--method=tiles",
+        "--encoder",
+        ENCODER,
+        "--tiles=2",
+        "--repeats=1",
+        "--out",
+        folder / "model",
+    )
     (folder / "cohort.csv").write_text("case_id,test_case,he_slide\nA,1,slide.svs\n")
     for size in SIZES:
         slide = mosaic(folder / "slide.svs", SOURCE, size)

@@ -3,10 +3,7 @@
 import json
 import subprocess
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import tifffile
 from mosaic import mosaic
 from timing import DATA, IMMUNOFUSE, TIME_PEER, Arguments, ours, peak_megabytes, peer, report, speed_up
 

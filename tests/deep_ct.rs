@@ -191,8 +191,9 @@ mod slow {
     fn the_small_preset_finds_the_planted_texture_and_nothing_in_shuffled_outcomes() {
         let folder = tempfile::tempdir().unwrap();
         let path = |name: &str| text(folder.path().join(name));
+        // The paper has 916.
         let [cohort, other] =
-            ["0", "1"].map(|seed| run(&["synthesize", &path(seed), "--chest", "--patients=400", "--seed", seed]));
+            ["0", "1"].map(|seed| run(&["synthesize", &path(seed), "--chest", "--patients=900", "--seed", seed]));
         let (cohort, other, cache) = (cohort.trim(), other.trim(), format!("--cache={}", path("cache")));
         let report = run_json(&["train", cohort, "--method=deep-ct", &cache, "--out", &path("model")]);
         let [deep_ct, benchmark, composite] =
@@ -216,12 +217,12 @@ mod slow {
         let scans = Vec::from_iter(table.iter().map(|row| row["ct"].clone()));
         table
             .iter_mut()
-            .zip(immunofuse_stats::shuffled(400, 1))
+            .zip(immunofuse_stats::shuffled(900, 1))
             .for_each(|(row, from)| _ = row.insert("ct".into(), scans[from].clone()));
         let shuffled = save_rows(&folder.path().join("0"), "shuffled.csv", &table);
         let null =
             run_json(&["cross-validate", &shuffled, "--method=deep-ct", "--modality=chest=deep_ct_score", &cache]);
         println!("shuffled: {:.3} ({} to {})", c_index(&null), null["interval_low"], null["interval_high"]);
-        assert!((c_index(&null) - 0.5).abs() < 0.07);
+        assert!((c_index(&null) - 0.5).abs() < 0.05);
     }
 }

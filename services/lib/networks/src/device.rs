@@ -10,6 +10,8 @@ use immunofuse_domain::{Error, Result};
 pub(crate) const OUT_OF_MEMORY: &str = "CUDA_ERROR_OUT_OF_MEMORY";
 /// Longer than a batch takes, or the allocator would hand its memory back to the kernel and fault it in again for the next.
 const KEEP_FREED_MS: std::ffi::c_long = 30_000;
+/// Likewise, larger than any activation. A larger block is handed back at once.
+const KEEP_FREED_KIB: std::ffi::c_long = 4 << 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum Choice {
@@ -57,6 +59,7 @@ pub fn choose(settings: Settings, say: fn(&str)) -> Result<()> {
 pub fn for_images() -> &'static Device {
     static DEVICE: LazyLock<Device> = LazyLock::new(|| {
         mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, KEEP_FREED_MS);
+        mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, KEEP_FREED_KIB);
         match settings().device {
             Choice::Cpu => Device::Cpu,
             _ => GPU.clone().inspect_err(|cause| say(&format!("computing on the CPU: {cause}"))).unwrap_or(Device::Cpu),

@@ -61,7 +61,7 @@ impl Ensemble {
             Kind::Clustering => Self::Clustering(clusters_by_risk(rows, followed, seed)),
             Kind::Trees => {
                 // The paper's leaves of 15 would never split a small cohort, and would make a large one's trees huge.
-                let settings = trees::Settings { trees: TREES, leaf_size: (rows.len() / 20).max(3) };
+                let settings = trees::Settings { trees: TREES, leaf_size: (rows.len() / 15).max(3) };
                 Self::Trees(Forest::fit(&risks, followed, settings, seed).trees.to_numbers())
             }
         })

@@ -4,7 +4,7 @@
 use std::array::from_fn;
 
 use immunofuse_domain::{Error, Result};
-use immunofuse_stats::{Followed, Standard, log_rank_cut_off, pick};
+use immunofuse_stats::{Followed, Matrix, Standard, log_rank_cut_off, pick};
 
 use super::descent::{Descent, Journal, Task, for_each_case};
 use super::ensemble::{Ensemble, Kind, clusters_by_risk};
@@ -124,6 +124,12 @@ impl Fitting<'_> {
         Ok((whole, risks))
     }
 
+    fn usual_places(&self, model: &DeepCt, cases: &[usize]) -> Result<Vec<Standard>> {
+        let map = |&case: &usize| model.run(self.chests[case].read(self.settings.side)?).map(|(_, [map, ..])| map);
+        let maps: Vec<Vec<f64>> = cases.iter().map(map).collect::<Result<_>>()?;
+        Ok(Matrix::from_rows(maps[0].len(), &maps).columns().map(Standard::of).collect())
+    }
+
     /// Every role has patients with the outcome.
     pub fn run(&self) -> Result<Fitted> {
         let (settings, chests, (discovery, followed)) = (self.settings, self.chests, self.discovery());
@@ -164,9 +170,12 @@ impl Fitting<'_> {
             clusters,
             leaning,
             members,
+            places: Vec::new(),
             ensemble,
             cut_off: log_rank_cut_off(&pick(&risks, &discovery), &followed),
         };
-        Ok(Fitted { model: DeepCt { description, weights }, subnetworks, risks })
+        let mut model = DeepCt { description, weights };
+        model.description.places = self.usual_places(&model, &validation)?;
+        Ok(Fitted { model, subnetworks, risks })
     }
 }

@@ -44,6 +44,8 @@ struct Description {
     leaning: Standard,
     /// Of each member's supervised networks.
     members: Vec<[Standard; 3]>,
+    /// Of the DenseNets' risk at each place, in the validation set.
+    places: Vec<Standard>,
     ensemble: Ensemble,
     cut_off: f64,
 }
@@ -60,7 +62,8 @@ pub struct Scored {
     pub is_high_risk: bool,
     /// In the order of [`SUBNETWORKS`], standardised.
     pub subnetworks: [f64; 4],
-    /// A cube of places, each with the DenseNet's standardised risk if the whole chest were like it.
+    /// A cube of places, each with how much more it adds to the DenseNets' risk than that place usually does, in
+    /// standard deviations. The place alone decides most of what it adds.
     pub attention: Vec<f64>,
     /// Whether it is less like the training scans than any of them was.
     pub is_unfamiliar: bool,
@@ -108,7 +111,11 @@ impl DeepCt {
     }
 
     /// The U-Nets' standardised features, and the members' mean of each supervised network's first head at each place.
-    fn run(&self, volume: Volume) -> candle_core::Result<(Vec<f64>, [Vec<f64>; 3])> {
+    fn run(&self, volume: Volume) -> Result<(Vec<f64>, [Vec<f64>; 3])> {
+        in_turn(device::for_images(), || self.run_in_turn(volume)).map_err(failed)
+    }
+
+    fn run_in_turn(&self, volume: Volume) -> candle_core::Result<(Vec<f64>, [Vec<f64>; 3])> {
         let (Description { settings, scales, members, .. }, device) = (&self.description, device::for_images());
         let volume = volume.into_tensor()?.unsqueeze(0)?.to_device(device)?;
         let features = standardised(&rows(&unet_features(&self.weights, settings, &volume)?)?[0], scales);
@@ -130,13 +137,14 @@ impl DeepCt {
     }
 
     pub fn score(&self, volume: Volume) -> Result<Scored> {
-        let Description { clusters, leaning, ensemble, cut_off, furthest, .. } = &self.description;
-        let (features, [attention, cox, autoencoder]) =
-            in_turn(device::for_images(), || self.run(volume)).map_err(failed)?;
+        let Description { clusters, leaning, ensemble, cut_off, furthest, places, .. } = &self.description;
+        let (features, [attention, cox, autoencoder]) = self.run(volume)?;
         let subnetworks =
             [mean(&attention), mean(&cox), mean(&autoencoder), leaning.apply(clusters.leaning(&features))];
         let risks = ensemble.risks(&[subnetworks.to_vec()]).filter(|_| subnetworks.iter().all(|risk| risk.is_finite()));
         let risk = risks.ok_or_else(|| Error::internal("Deep-CT gave no finite risk"))?[0];
+        let spread = mean(&Vec::from_iter(places.iter().map(|place| place.sd * place.sd))).sqrt();
+        let attention = attention.iter().zip(places).map(|(own, usual)| (own - usual.mean) / spread).collect();
         Ok(Scored {
             risk,
             is_high_risk: risk > *cut_off,

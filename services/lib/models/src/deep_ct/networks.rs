@@ -129,7 +129,7 @@ pub fn bottleneck_heads(pass: &mut Pass, settings: &Settings, bottleneck: &Tenso
         let sums = pass.convolve(&name, &input, width, Window::cube(input.dim(1)?.min(2), 2))?;
         let normalised = pass.batch_norm(&format!("{name}.norm"), &sums, false)?;
         let active = pass.prelu(&name, &normalised)?;
-        pass.dropout(&active, settings.dropout)
+        pass.dropout(&active, settings.neck_dropout)
     })?;
     pass.biased("heads", &spatial_mean(&last)?, HEADS, Window::POINT, false)
 }

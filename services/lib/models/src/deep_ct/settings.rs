@@ -22,6 +22,8 @@ pub struct Settings {
     pub stages: Vec<usize>,
     pub neck: Vec<usize>,
     pub dropout: f32,
+    /// A narrow neck learns nothing if it loses whole channels.
+    pub neck_dropout: f32,
     /// How often each supervised network is trained, each time without another share of the patients.
     pub members: usize,
     pub batch: usize,
@@ -46,6 +48,7 @@ impl Settings {
             stages: vec![32, 64, 128, 256],
             neck: vec![256, 512, 1_024, 1_024],
             dropout: 0.5,
+            neck_dropout: 0.5,
             members: 3,
             batch: 40,
             epochs: 300,
@@ -69,11 +72,12 @@ impl Settings {
             stages: vec![16, 16, 16],
             neck: vec![16],
             dropout: 0.2,
+            neck_dropout: 0.0,
             members: 3,
             batch: 16,
             epochs: 24,
             rate: 0.003,
-            patience: 3,
+            patience: 4,
         }
     }
 }

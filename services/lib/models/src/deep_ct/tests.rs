@@ -11,12 +11,16 @@ use crate::{Spill, Spilled};
 
 #[test]
 fn each_network_has_pytorchs_outputs_loss_and_gradients() {
-    for name in ["densenet", "unet", "cox", "autoencoder"] {
-        let file =
-            std::fs::read(format!("{}/fixtures/deep-ct/{name}.safetensors", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let files: [(&str, &[u8]); 4] = [
+        ("densenet", include_bytes!("../../fixtures/deep-ct/densenet.safetensors")),
+        ("unet", include_bytes!("../../fixtures/deep-ct/unet.safetensors")),
+        ("cox", include_bytes!("../../fixtures/deep-ct/cox.safetensors")),
+        ("autoencoder", include_bytes!("../../fixtures/deep-ct/autoencoder.safetensors")),
+    ];
+    for (name, file) in files {
         let (mut trial, (_, sets)) = (
-            Trial::read(&file).unwrap(),
-            weights::unpack::<serde_json::Value>(&file, &candle_core::Device::Cpu).unwrap(),
+            Trial::read(file).unwrap(),
+            weights::unpack::<serde_json::Value>(file, &candle_core::Device::Cpu).unwrap(),
         );
         for (part, ours) in [("predicted", trial.predict().unwrap()), ("step", trial.step(true).unwrap())] {
             let expected: Vec<f32> = sets[2].0[part].to_vec1().unwrap();
