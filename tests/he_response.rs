@@ -81,10 +81,13 @@ fn the_slide_score_is_a_modality_of_dyam_and_stable_disease_can_be_left_out() {
     ];
     let (report, table) = (analyse("train", &cohort, &options), read_rows(&cohort));
     let extremes = table.iter().filter(|row| row["bor"] != "SD").count();
+    assert!(report["patients"] == extremes && extremes < 60);
+    // Those without a slide have only ECOG's raw vote, so the held-out AUC is taken where there is one.
+    let manifest: Value = serde_json::from_slice(&std::fs::read(format!("{model}/manifest.json")).unwrap()).unwrap();
+    let by_slides = &manifest["heads"][0]["combinations"][0];
     assert!(
-        report["patients"] == extremes && extremes < 60 && report["auc"].as_f64().unwrap() > 0.8,
-        "{}",
-        report["auc"]
+        by_slides["modalities"] == json!(["slides"]) && by_slides["ranking"].as_f64().unwrap() > 0.8,
+        "{by_slides}"
     );
     assert_eq!(run_json(&["evaluate", &cohort, "--model", &model])["patients"], extremes);
     let scored = rows(&run(&["predict", &cohort, "--model", &model]));

@@ -25,7 +25,7 @@ fn msk_mind_gives_the_papers_figures() {
     let both = |method: &str| {
         auc(&format!("--method {method} --modality pdl1=pdl1_tps_clinical --modality genomics=tmb,*_driver"))
     };
-    // PyTorch gives 0.746 and scikit-learn 0.767 by the same protocol; far above those would mean a leak.
+    // PyTorch gives 0.749 and scikit-learn 0.767 by the same protocol; far above those would mean a leak.
     let [dyam, logistic, nested] = ["dyam", "logistic", "auto"].map(both);
     assert!(
         (0.72..0.76).contains(&dyam) && (0.755..0.78).contains(&logistic) && nested >= 0.735,
