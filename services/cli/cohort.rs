@@ -6,9 +6,8 @@ use std::sync::Arc;
 use clap::Args;
 use immunofuse_domain::cohort::{self, Member, Rename};
 use immunofuse_domain::{Block, CaseFile, Extraction, Recipe, Result, Service};
-use immunofuse_runtime::cache;
 
-use crate::image_access::LocalImages;
+use crate::image_access::{LocalImages, extract_cached};
 use crate::output::Format;
 
 #[derive(Args)]
@@ -37,16 +36,14 @@ pub struct Cohort {
 impl Cohort {
     /// Runs the feature services in this process.
     pub fn extract(&self, service: Service, recipe: &Recipe, cases: &[&[CaseFile]]) -> Vec<Result<Arc<Block>>> {
-        let extractor = crate::extractor(service);
         match (&self.cache, service) {
             (Some(folder), Service::Radiology | Service::Pathology) => {
                 let cached = |files: &&[CaseFile]| {
-                    let extraction = Extraction { service, recipe: recipe.clone(), files: files.to_vec() };
-                    cache::in_folder(folder, extractor.revision(), extraction, &|| extractor.extract(recipe, files))
+                    extract_cached(folder, &Extraction { service, recipe: recipe.clone(), files: files.to_vec() })
                 };
                 cases.iter().map(cached).map(|block| block.map(Arc::new)).collect()
             }
-            _ => extractor.extract_shared(recipe, cases),
+            _ => crate::extractor(service).extract_shared(recipe, cases),
         }
     }
 

@@ -15,6 +15,13 @@ pub struct LocalImages {
     pub pictures: Option<PathBuf>,
 }
 
+/// From the cache in a folder, or else by its service.
+pub fn extract_cached(folder: &Path, extraction: &Extraction) -> Result<Block> {
+    let extractor = crate::extractor(extraction.service);
+    let extract = || extractor.extract(&extraction.recipe, &extraction.files);
+    cache::in_folder(folder, extractor.revision(), extraction.clone(), &extract)
+}
+
 impl LocalImages {
     fn checkpoints(&self, training: &str) -> PathBuf {
         self.cache.clone().unwrap_or_else(user_cache).join("checkpoints").join(training)
@@ -24,12 +31,9 @@ impl LocalImages {
 impl ImageAccess for LocalImages {
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
         let extraction = Extraction::of_image(recipe, files);
-        let extractor = crate::extractor(extraction.service);
-        match self.cache.as_ref().filter(|_| extraction.service == Service::Radiology) {
-            Some(folder) => {
-                cache::in_folder(folder, extractor.revision(), extraction, &|| extractor.extract(recipe, files))
-            }
-            None => extractor.extract(recipe, files),
+        match (&self.cache, extraction.service) {
+            (Some(folder), Service::Radiology) => extract_cached(folder, &extraction),
+            (_, service) => crate::extractor(service).extract(recipe, files),
         }
     }
 

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use clap::{Parser, Subcommand};
 use immunofuse_domain::{Extractor, RESEARCH_NOTICE, Service};
 use immunofuse_networks::device;
-use immunofuse_synthetic::write_cohort;
+use immunofuse_synthetic::{write_chest_cohort, write_cohort, write_he_cohort};
 
 /// Candle allocates for every operation, and glibc hands that memory back to the kernel between training steps.
 #[global_allocator]
@@ -113,13 +113,12 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
         Command::Tiles(command) => tiles::run(command),
         Command::Models(command) => serve::block_on(serve::models(command)),
         Command::Synthesize { dir, patients, seed, serial, he, chest } => {
-            let write = match (he, chest) {
-                (true, _) => immunofuse_synthetic::write_he_cohort,
-                (_, true) => immunofuse_synthetic::write_chest_cohort,
-                _ if serial => |dir: &_, patients, seed| write_cohort(dir, patients, seed, true).map(drop),
-                _ => |dir: &_, patients, seed| write_cohort(dir, patients, seed, false).map(drop),
-            };
-            example::synthesize(&dir, || write(&dir, patients as usize, seed))
+            let patients = patients as usize;
+            example::synthesize(&dir, || match (he, chest) {
+                (true, _) => write_he_cohort(&dir, patients, seed),
+                (_, true) => write_chest_cohort(&dir, patients, seed),
+                _ => write_cohort(&dir, patients, seed, serial).map(drop),
+            })
         }
     }
 }

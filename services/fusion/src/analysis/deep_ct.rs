@@ -81,7 +81,7 @@ fn followed(sample: &Sample) -> &[Followed] {
     if let Outcomes::Timed(followed) = &sample.outcomes { followed } else { &[] }
 }
 
-fn correlates(all: &Correlates, trained: &Trained) -> Vec<Correlate> {
+fn correlates(trained: &Trained) -> Vec<Correlate> {
     let correlate = |(&(kind, ref name), (cases, values)): <&Correlates as IntoIterator>::Item| {
         let pairs = cases
             .iter()
@@ -91,7 +91,7 @@ fn correlates(all: &Correlates, trained: &Trained) -> Vec<Correlate> {
         let (spearman, p) = spearman(&risks, &values).filter(|_| risks.len() >= MIN_EVIDENCE)?;
         Some(Correlate { kind, name: name.clone(), patients: risks.len(), spearman, p, q: None })
     };
-    let mut all = Vec::from_iter(all.iter().filter_map(correlate));
+    let mut all = Vec::from_iter(trained.correlates.iter().filter_map(correlate));
     for family in all.chunk_by_mut(|a, b| a.kind == b.kind) {
         benjamini_hochberg(family.iter_mut().map(|one| (Some(one.p), &mut one.q)));
         family.sort_by(|a, b| b.spearman.abs().total_cmp(&a.spearman.abs()));
@@ -204,6 +204,6 @@ pub fn report(experiment: &Experiment, trained: &Trained, model: &Scored) -> Res
         risk_groups: Split::of("the test set", &deep_ct.on(sample).sample, |case| deep_ct.is_high(case) == Some(true)),
         joint_groups,
         joint_log_rank,
-        correlates: correlates(&experiment.data.correlates, trained),
+        correlates: correlates(trained),
     })
 }

@@ -10,6 +10,7 @@ use immunofuse_models::{Spill, Spilled};
 use immunofuse_networks::device;
 use immunofuse_stats::{Followed, Outcomes, pick};
 
+use super::correlates::{self, Correlates};
 use super::part::Part;
 use super::patients::Patients;
 use super::{Cohort, split};
@@ -64,6 +65,7 @@ pub struct Trained {
     /// Each case's role, and if it has a scan, its risks.
     pub roles: Vec<Role>,
     pub risks: Vec<Option<ChestRisks>>,
+    pub correlates: Correlates,
     /// The name of its checkpoints.
     pub journal: String,
 }
@@ -128,13 +130,7 @@ impl Chests {
         if !design.has_chest() {
             return Ok(None);
         }
-        let cases = || cohort.members.iter().flat_map(|member| &member.case);
-        if cases().any(|case| case.clinical.get(DEEP_CT_SCORE).is_some()) {
-            refuse!("{DEEP_CT_SCORE} is computed from the scans; give the cohort's own column another name");
-        }
-        if !cases().flat_map(|case| &case.files).any(|file| file.kind == FileKind::Ct) {
-            refuse!("the cohort has no {} to train on", FileKind::Ct);
-        }
+        cohort.check_computable(DEEP_CT_SCORE, FileKind::Ct, "the scans")?;
         let ChestDesign { preset, ensemble, ct_epochs, ct_batch } = design.chest;
         let mut settings = if preset == Some(Preset::Paper) { Settings::paper() } else { Settings::small() };
         settings.batch = ct_batch.map_or(settings.batch, |batch| batch as usize);
@@ -218,6 +214,15 @@ impl Chests {
         *part = part
             .with_values(&Vec::from_iter(risks.iter().map(|own| own.as_ref().map_or(f64::NAN, |own| own.ensemble))));
         let (cut_off, model) = (fitted.model.cut_off(), ChestModel::new(fitted.model)?);
-        Ok(Trained { model, ensemble: self.ensemble, cut_off, outcome, roles, risks, journal })
+        Ok(Trained {
+            model,
+            ensemble: self.ensemble,
+            cut_off,
+            outcome,
+            roles,
+            risks,
+            correlates: correlates::of(cases),
+            journal,
+        })
     }
 }

@@ -11,7 +11,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::checkpoints::{Checkpoints, Occasion};
 use super::chests::{self, Chests};
-use super::correlates::{self, Correlates};
 use super::needs::{self, Recipes};
 use super::part::Part;
 use super::parts::read_parts;
@@ -44,8 +43,6 @@ pub struct Dataset {
     pub imaging: Imaging,
     pub slides: Option<Slides>,
     pub deep_ct: Option<chests::Trained>,
-    /// Only with Deep-CT.
-    pub correlates: Correlates,
     pub cancel: CancellationToken,
 }
 
@@ -185,7 +182,6 @@ impl Dataset {
             trials,
             imaging,
             slides,
-            correlates: if deep_ct.is_some() { correlates::of(&cases) } else { Correlates::new() },
             deep_ct,
             cancel: cohort.cancel.clone(),
         })

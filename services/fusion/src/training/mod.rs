@@ -27,7 +27,7 @@ pub(crate) use dataset::Dataset;
 pub(crate) use fit::{Fit, Risks};
 pub(crate) use fold::{Candidate, Fold};
 use immunofuse_domain::cohort::Member;
-use immunofuse_domain::{Recipe, Result};
+use immunofuse_domain::{FileKind, Recipe, Result, refuse};
 pub(crate) use learner::Learner;
 pub(crate) use part::Part;
 pub(crate) use resampling::{Protocol, Repeat};
@@ -47,4 +47,18 @@ pub struct Cohort<'a> {
     /// From a user's name for a CT recipe.
     pub ct_recipe: fn(&str) -> Result<Recipe>,
     pub cancel: CancellationToken,
+}
+
+impl Cohort<'_> {
+    /// For a column that training computes from files of a kind. `source` says so in the user's words.
+    fn check_computable(&self, column: &str, kind: FileKind, source: &str) -> Result<()> {
+        let cases = || self.members.iter().flat_map(|member| &member.case);
+        if cases().any(|case| case.clinical.get(column).is_some()) {
+            refuse!("{column} is computed from {source}; give the cohort's own column another name");
+        }
+        if !cases().flat_map(|case| &case.files).any(|file| file.kind == kind) {
+            refuse!("the cohort has no {kind} to train on");
+        }
+        Ok(())
+    }
 }

@@ -49,9 +49,12 @@ fn each<T: Send>(data: &Dataset, count: usize, run: impl Fn(usize) -> Result<T> 
 impl Protocol {
     /// `checks` are the permutations and subsamples to run if the design does not say.
     pub fn new(design: &Design, checks: [u32; 2]) -> Result<Self> {
+        let (select, seed) = (design.select.unwrap_or_default(), design.seed);
+        if design.has_chest() {
+            return Ok(Self { select, folds: 1, repeats: 1, permutations: 0, subsamples: 0, seed });
+        }
         // A network in every fold is dear, and Yang 2021 and Johannet 2021 have five folds.
         let usual = match design.has_series() || design.has_he() {
-            _ if design.has_chest() => [2, 1, 0, 0],
             true => [5, if design.slides.fine_tune { 1 } else { 3 }, 0, 0],
             false => [10, 10, checks[0], checks[1]],
         };
@@ -65,14 +68,7 @@ impl Protocol {
             refuse!("the repeats, permutations and subsamples may come to at most {MAX_FOLDS} folds");
         }
         let [folds, repeats, permutations, subsamples] = [folds, repeats, permutations, subsamples].map(|n| n as usize);
-        Ok(Self {
-            select: design.select.unwrap_or_default(),
-            folds: if design.has_chest() { 1 } else { folds },
-            repeats,
-            permutations,
-            subsamples,
-            seed: design.seed,
-        })
+        Ok(Self { select, folds, repeats, permutations, subsamples, seed })
     }
 
     /// Apart in the high bits, so that neighbouring seeds share no split.

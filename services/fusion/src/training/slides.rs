@@ -54,13 +54,7 @@ impl Slides {
         if !design.has_he() {
             return Ok(None);
         }
-        let cases = || cohort.members.iter().flat_map(|member| &member.case);
-        if cases().any(|case| case.clinical.get(HE_SCORE).is_some()) {
-            refuse!("{HE_SCORE} is computed from slides in each fold; give the cohort's own column another name");
-        }
-        if !cases().flat_map(|case| &case.files).any(|file| file.kind == FileKind::HeSlide) {
-            refuse!("the cohort has no {} to train on", FileKind::HeSlide);
-        }
+        cohort.check_computable(HE_SCORE, FileKind::HeSlide, "slides in each fold")?;
         let trainer = Trainer::new(&design.slides, cohort.images, cohort.cancel.clone())?;
         Ok(Some(Self { trainer, cut: Trainer::cut(&design.slides)?, cases: Vec::new() }))
     }

@@ -92,7 +92,7 @@ pub struct ChestReport {
     pub score: f64,
     /// `high risk` or `low risk`, by the cut-off of the training patients.
     pub group: String,
-    /// Each one's risk, in standard deviations from the training patients' mean.
+    /// Each one's risk, in standard deviations from the mean of patients whom it was made on.
     pub subnetworks: BTreeMap<String, f64>,
     /// Where to find the picture.
     pub attention_map: Option<String>,

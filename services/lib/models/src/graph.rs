@@ -1,7 +1,7 @@
 //! The small models as graphs of stock operations, which is how `--device cuda` runs them. Their hand-derived forms are
 //! for the CPU, where they are far quicker than any graph on either device.
 
-use candle_core::{D, Device, Result, Tensor};
+use candle_core::{Device, Result, Tensor};
 use immunofuse_networks::device;
 
 /// `None` if small models are not to use the GPU.
@@ -30,12 +30,9 @@ pub fn norm(weights: &Tensor) -> Result<Tensor> {
     (weights.sqr()?.sum_all()? + f64::MIN_POSITIVE)?.sqrt()
 }
 
-/// Along the last axis, in any precision. `offsets` hold minus infinity, or near it, for what is padding.
+/// Along the last axis. `offsets` hold minus infinity, or near it, for what is padding.
 pub fn masked_softmax(scores: &Tensor, offsets: &Tensor) -> Result<Tensor> {
-    // The shift changes no value, and the gradient of Candle's maximum is wrong at a tie.
-    let scores = (scores + offsets)?;
-    let raised = scores.broadcast_sub(&scores.detach().max_keepdim(D::Minus1)?)?.exp()?;
-    raised.broadcast_div(&raised.sum_keepdim(D::Minus1)?)
+    immunofuse_networks::operations::softmax(&(scores + offsets)?)
 }
 
 /// Asserts that a graph has the gradient that a hand-derived loss gives, on the GPU if there is one.

@@ -142,8 +142,11 @@ impl Descent<'_> {
 
     fn keep(&self, state: &State, [best, latest]: [&Weights; 2], adam: &Adam) -> Result<()> {
         let checkpoint = || {
+            if self.is_over(state) {
+                return pack(state, &[best]);
+            }
             let moments = adam.moments()?.into_iter().enumerate().map(|(place, it)| (format!("{place:05}"), it));
-            pack(state, &[best, latest, &Weights(moments.collect())][..if self.is_over(state) { 1 } else { 3 }])
+            pack(state, &[best, latest, &Weights(moments.collect())])
         };
         self.journal.write(&self.name, checkpoint().map_err(failed)?)
     }

@@ -50,6 +50,11 @@ fn unfit() -> Error {
     Error::internal("an ensemble does not fit its own risks")
 }
 
+/// Of each column. There is at least one row.
+fn standards(rows: &[Vec<f64>]) -> Vec<Standard> {
+    Matrix::from_rows(rows[0].len(), rows).columns().map(Standard::of).collect()
+}
+
 impl Fitting<'_> {
     fn having(&self, is_wanted: impl Fn(Role) -> bool) -> Vec<usize> {
         (0..self.roles.len()).filter(|&case| is_wanted(self.roles[case])).collect()
@@ -126,8 +131,7 @@ impl Fitting<'_> {
 
     fn usual_places(&self, model: &DeepCt, cases: &[usize]) -> Result<Vec<Standard>> {
         let map = |&case: &usize| model.run(self.chests[case].read(self.settings.side)?).map(|(_, [map, ..])| map);
-        let maps: Vec<Vec<f64>> = cases.iter().map(map).collect::<Result<_>>()?;
-        Ok(Matrix::from_rows(maps[0].len(), &maps).columns().map(Standard::of).collect())
+        Ok(standards(&cases.iter().map(map).collect::<Result<Vec<_>>>()?))
     }
 
     /// Every role has patients with the outcome.
@@ -141,8 +145,7 @@ impl Fitting<'_> {
         };
         let run = |volumes: &_| unet_features(&weights, settings, volumes);
         let raw = for_each_case(&self.having(|_| true), settings.crops_at_once, volume, run)?;
-        let column = |place: usize| Vec::from_iter(discovery.iter().map(|&case| raw[case][place]));
-        let scales = Vec::from_iter((0..raw[0].len()).map(|place| Standard::of(&column(place))));
+        let scales = standards(&pick(&raw, &discovery));
         let features = Vec::from_iter(raw.iter().map(|row| standardised(row, &scales)));
 
         let clusters = clusters_by_risk(&pick(&features, &discovery), &followed, self.seed);

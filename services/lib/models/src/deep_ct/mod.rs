@@ -21,7 +21,7 @@ pub use fitting::{Fitted, Fitting, Role};
 use immunofuse_domain::{Error, Result, refuse};
 use immunofuse_networks::device::{self, failed, in_turn};
 use immunofuse_stats::{Clusters, Standard, mean};
-pub use loss::{LABELS, Targets};
+pub use loss::Targets;
 use pass::{Mode, Pass};
 use serde::{Deserialize, Serialize};
 pub use settings::Settings;

@@ -1,6 +1,6 @@
 //! Operations along the last axis. Candle's fused ones silently pass no gradient.
 
-use candle_core::{D, Device, Result, Tensor};
+use candle_core::{D, DType, Device, Result, Tensor};
 use candle_nn::ops;
 
 use super::recording::{Computed, on_host};
@@ -14,6 +14,11 @@ pub fn layer_norm(input: &Tensor, [deviation, mean]: &[Tensor; 2], epsilon: f32)
 }
 
 pub fn softmax(input: &Tensor) -> Result<Tensor> {
+    // The CPU's kernel is for single precision. The shift changes no value, and Candle's maximum has a wrong gradient at a tie.
+    if input.dtype() == DType::F64 {
+        let raised = input.broadcast_sub(&input.detach().max_keepdim(D::Minus1)?)?.exp()?;
+        return raised.broadcast_div(&raised.sum_keepdim(D::Minus1)?);
+    }
     let width = input.dim(D::Minus1)?;
     let shares = match input.device() {
         Device::Cpu => on_host([input], input.shape(), |[scores]| Ok(cpu::softmax(scores, width))),
