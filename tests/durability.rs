@@ -76,8 +76,7 @@ fn a_second_server_needs_database_url_and_then_shares_the_cases() {
     assert!(failure(first.data.path(), "").contains("another server is using this data folder"));
     assert!(failure(&first.data.path().join("other"), "/nowhere").contains("apt install postgresql"));
 
-    let url =
-        format!("postgres:///postgres?user=immunofuse&port=5432&host={}/postgres/cluster", text(first.data.path()));
+    let url = first.database_url();
     let second =
         Process::start(Process::command(BINARY, &["serve"], first.data.path(), "127.0.0.1:0").env("DATABASE_URL", url));
     let case = first.api.create_case(&json!({"clinical": {"pdl1_tps": 60}}));

@@ -167,7 +167,7 @@ fn over_http_a_slide_gets_the_command_lines_score_and_a_heat_map_that_erasure_re
         assert_eq!(image::load_from_memory(&picture.bytes).unwrap().width(), width);
     }
     api.get(&link("heat_map").replace(&cases[0], &cases[1])).refused(404, "picture");
-    let computed = data.path().join("store").join(cases[0].trim_start_matches("/v1/")).join("blocks");
+    let computed = data.path().join("store/default").join(cases[0].trim_start_matches("/v1/")).join("blocks");
     let embeddings = files_under(&computed).into_iter().find(|path| path.extension().is_none()).unwrap();
     api.get(&format!("{}/pictures/{}", cases[0], text(embeddings.file_name().unwrap()))).refused(404, "picture");
 

@@ -28,32 +28,6 @@ fn the_first_start_prints_a_key_and_a_request_that_scores_the_example() {
 }
 
 #[test]
-fn keys_guard_everything_but_health_and_the_api_description() {
-    let Server { api, .. } = &Server::start();
-    let stranger = Api::new(&api.url, "guess");
-    assert_eq!(["/healthz", "/readyz"].map(|path| stranger.get(path).status), [200, 200]);
-    let document = stranger.get("/openapi.json").expect(200);
-    let mut guarded = 0;
-    for (path, methods) in document["paths"].as_object().unwrap().iter().filter(|(path, _)| path.starts_with("/v1/")) {
-        for method in methods.as_object().unwrap().keys() {
-            stranger
-                .send(&method.to_uppercase(), &path.replace(['{', '}'], ""), &[], ())
-                .refused(401, "unknown or revoked");
-            guarded += 1;
-        }
-    }
-    assert_eq!(guarded, 22);
-
-    let issued = api.post("/v1/keys", &json!({"name": "portal"})).expect(201);
-    let portal = Api::new(&api.url, issued["key"].as_str().unwrap());
-    assert_eq!(portal.get("/v1/models").expect(200)[0]["name"], "nsclc");
-    portal.post("/v1/keys", &json!({"name": "mine"})).refused(403, "admin");
-    assert!(!api.get("/v1/keys").expect(200).to_string().contains(&portal.key));
-    api.delete(&format!("/v1/keys/{}", issued["id"].as_str().unwrap())).expect(204);
-    portal.get("/v1/models").refused(401, "revoked");
-}
-
-#[test]
 fn bad_requests_name_their_cause() {
     let Server { api, .. } = &Server::start();
     for (case, cause) in [
@@ -71,7 +45,7 @@ fn bad_requests_name_their_cause() {
     api.send("POST", "/v1/cases", &[], " ".repeat((1 << 20) + 1)).refused(413, "limit");
     api.get("/v1/cases/7").refused(400, "UUID");
     api.get("/v1/nothing").refused(404, "openapi.json");
-    api.get("/v1/cases").refused(405, "openapi.json");
+    api.delete("/v1/cases").refused(405, "openapi.json");
 
     let empty = api.create_case(&json!({"case_id": "'; DROP TABLE cases; --", "clinical": {"height": 180}}));
     api.post("/v1/cases", &json!({"case_id": "'; DROP TABLE cases; --"})).refused(409, &empty);
@@ -158,8 +132,19 @@ fn every_post_is_idempotent_even_when_retries_race() {
     raced(&format!("{case}/files?kind=labs"), "time,albumin_g_dl\n2024-03-04,4\n");
     raced(&format!("{case}/predictions"), "{}");
     raced("/v1/keys", r#"{"name": "portal"}"#);
-    let stored = api.get(&case).expect(200);
-    assert_eq!(["files", "predictions"].map(|list| stored[list].as_array().unwrap().len()), [1, 1]);
+    raced("/v1/batches", "case_id,tmb\nA,9\n");
+    raced("/v1/batches/of-cases", r#"{"filter": {}, "model": "lipi"}"#);
+    raced("/v1/cohorts", "case_id,tmb\nA,9\n");
+    let lists = [
+        (case.clone(), "files"),
+        (format!("{case}/predictions?model=nsclc"), "items"),
+        ("/v1/batches".into(), "items"),
+    ];
+    assert_eq!(lists.map(|(path, list)| api.get(&path).expect(200)[list].as_array().unwrap().len()), [1, 1, 2]);
+    let (plain, waiting) =
+        (api.create_case(&json!({"clinical": {"tmb": 9}})), [("Idempotency-Key", "k"), ("Prefer", "wait=60")]);
+    let at_once = || api.send("POST", &format!("{plain}/predictions"), &waiting, "{}").expect(201);
+    assert_eq!(at_once(), at_once());
     api.send("POST", "/v1/cases", &[("Idempotency-Key", "/v1/cases")], r#"{"case_id": "B"}"#)
         .refused(422, "different request");
 }
@@ -169,7 +154,7 @@ fn erasure_reaches_files_features_and_predictions_of_that_case_only() {
     let Server { api, data, .. } = &Server::start();
     let (erased, kept) = (api.create_example(), api.create_example());
     let prediction = format!("/v1/predictions/{}", api.predict(&erased, "nsclc")["id"].as_str().unwrap());
-    let stored = |case: &str| files_under(&data.path().join(case.replace("/v1", "store"))).len();
+    let stored = |case: &str| files_under(&data.path().join(case.replace("/v1", "store/default"))).len();
     // Six uploads, and the cached genomics and lab blocks.
     assert_eq!((stored(&erased), stored(&kept)), (8, 6));
 

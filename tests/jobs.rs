@@ -70,7 +70,7 @@ fn uploaded_tables_give_the_command_lines_study_and_a_model_that_can_be_used_at_
     assert_eq!(api.get(&cohort).expect(200)["jobs"].as_array().unwrap().len(), 4);
     api.delete(&cohort).expect(204);
     api.get(&report).refused(404, "job");
-    assert!(files_under(&data.path().join("store/cases")).is_empty());
+    assert!(files_under(&data.path().join("store/default/cases")).is_empty());
 }
 
 #[test]
@@ -94,13 +94,12 @@ fn bad_cohorts_and_tasks_name_their_cause_and_no_path_in_a_table_is_opened() {
         (json!({"task": "study", "folds": 5}), "unknown field `folds`"),
         (json!({"task": "study", "design": {"method": "cox"}}), "cox predicts pfs or os"),
         (json!({"task": "evaluate", "model": "../nsclc"}), "there is no model"),
-        (json!({"task": "train", "name": "nsclc"}), "already named"),
+        (json!({"task": "train", "name": "lipi"}), "published formula"),
     ] {
         api.post(&format!("{cohort}/jobs"), &task).refused(422, cause);
     }
-    let portal =
-        Api::new(&api.url, api.post("/v1/keys", &json!({"name": "portal"})).expect(201)["key"].as_str().unwrap());
-    portal.post(&format!("{cohort}/jobs"), &json!({"task": "train", "name": "mine"})).refused(403, "admin");
+    let portal = api.with_scopes(&["analyse"]);
+    portal.post(&format!("{cohort}/jobs"), &json!({"task": "train", "name": "mine"})).refused(403, "'models'");
     let failed = finished(&portal, &cohort, &json!({"task": "cross-validate", "design": {"modalities": ["a=height"]}}));
     assert!(failed["status"] == "failed" && failed["error"]["detail"].to_string().contains("'height'"));
     api.get(&format!("/v1/jobs/{}/report", failed["id"].as_str().unwrap())).refused(409, "succeeded");

@@ -6,6 +6,7 @@ mod ct;
 mod deep_ct;
 mod durability;
 mod encoders;
+mod gateway;
 mod he_response;
 mod http;
 mod jobs;

@@ -49,7 +49,7 @@ fn a_dry_run_keeps_nothing_and_a_retraction_supersedes_the_score() {
         (&item, &json!("dropped"), &json!(1))
     );
     assert_eq!(api.get(&case).expect(200)["files"], json!([]));
-    assert!(files_under(&server.data.path().join("store/cases")).is_empty());
+    assert!(files_under(&server.data.path().join("store/default/cases")).is_empty());
 
     assert_eq!(client.upload(&case, "kind=labs&site_map=main", &result).expect(201)["items"], trial["items"]);
     let is_superseded = |scored: &Value| {

@@ -60,7 +60,8 @@ fn a_server_trains_the_command_lines_model_and_follows_a_case_at_the_cost_of_eac
         api.send("POST", &format!("{case}/predictions"), &[("Prefer", "wait=60")], request).expect(201)
     };
     let blocks = || {
-        let blocks = files_under(&data.path().join("store").join(case.trim_start_matches("/v1/")).join("blocks"));
+        let blocks =
+            files_under(&data.path().join("store/default").join(case.trim_start_matches("/v1/")).join("blocks"));
         Vec::from_iter(blocks.into_iter().map(|path| (path.metadata().unwrap().modified().unwrap(), path)))
     };
     ["labs", "assessments"].iter().for_each(|kind| drop(upload(&case, &format!("kind={kind}"), &patient[*kind])));

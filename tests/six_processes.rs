@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use nix::sys::signal::Signal;
 use serde_json::Value;
 use tonic_health::pb::HealthCheckRequest;
@@ -30,8 +28,7 @@ fn each_service_reports_health_and_stops_gracefully() {
     for name in ["radiology", "pathology", "genomics", "lab-series", "fusion"] {
         let service = format!("immunofuse.v1.{}", if name == "fusion" { "Fusion" } else { "Features" });
         let health = runtime.block_on(async {
-            let channel =
-                immunofuse_runtime::grpc::channel(&system.processes[name].url, Duration::from_secs(60)).unwrap();
+            let channel = tonic::transport::Endpoint::new(system.processes[name].url.clone()).unwrap().connect_lazy();
             HealthClient::new(channel).check(HealthCheckRequest { service }).await.unwrap().into_inner()
         });
         assert_eq!(health.status(), ServingStatus::Serving);

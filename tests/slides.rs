@@ -21,11 +21,12 @@ fn fusion_reads_an_uploaded_slides_tiles_as_a_stream() {
     let [case, id] = [case.rsplit('/').next(), stored["id"].as_str()].map(|id| id.unwrap().parse().unwrap());
     let mut file = CaseFile::local(FileKind::HeSlide, immunofuse_runtime::Store::file_key(case, id).as_ref());
     file.facts.mpp = Some(0.5);
+    let trust = immunofuse_runtime::Trust::from_settings(system.data.path()).unwrap();
     let tiles = |recipe: Recipe, wanted: usize| {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let fusion = FeatureClients::new(|service| system.processes[service.name()].url.clone()).unwrap();
+            let fusion = FeatureClients::new(|service| system.processes[service.name()].url.clone(), &trust).unwrap();
             let extraction = Extraction { service: Service::Pathology, recipe, files: vec![file.clone()] };
-            fusion.stream(&extraction).await.unwrap().take(wanted).collect::<Vec<_>>().await
+            fusion.stream(&Default::default(), &extraction).await.unwrap().take(wanted).collect::<Vec<_>>().await
         })
     };
     // Readers that leave early must not keep the service's threads.

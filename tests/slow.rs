@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
+use crate::gateway::{batches, uploads};
 use crate::support::*;
 
 fn try_peak_megabytes(process: impl std::fmt::Display) -> Option<u64> {
@@ -32,6 +33,71 @@ fn a_three_gibibyte_upload_is_streamed() {
     // From `cat strips.tif /dev/zero | head -c 3G | sha256sum`.
     assert_eq!(stored["sha256"], "18e51bcca6b0e1d10d6e3f807f99fcf9b9e42efa26dcce15651bb8098ae8fde6");
     assert!(peak_megabytes(server.process.id()) < 200);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_four_gibibyte_upload_resumes_after_a_cut_and_a_dead_gateway() {
+    let (mut system, length) = (SixProcesses::start(), 4 << 30);
+    let from = |offset: u64| {
+        let mut slide = std::fs::File::open(repository("services/pathology/fixtures/strips.tif"))
+            .unwrap()
+            .chain(std::io::repeat(0))
+            .take(length);
+        std::io::copy(&mut slide.by_ref().take(offset), &mut std::io::sink()).unwrap();
+        slide
+    };
+    // From `cat strips.tif /dev/zero | head -c 4G | sha256sum`.
+    let (case, sha256) =
+        (system.api.create_case(&json!({})), "0dd110fb1b1e6c91a855f0347fab5fdd682501156971b19ed10893475cc44f9d");
+    let upload = uploads::begin(&system.api, &case, &format!("kind=he_slide&sha256={sha256}"), length);
+    drop(uploads::send_part(&system.api, &upload, (0, length), from(0).take(1_500_000_000)));
+    wait_until("what had come was kept", || uploads::offset(&system.api, &upload) == 1_500_000_000);
+    let _sending = uploads::send_part(
+        &system.api,
+        &upload,
+        (1_500_000_000, length - 1_500_000_000),
+        from(1_500_000_000).take(1 << 30),
+    );
+    let before = peak_megabytes(system.processes["gateway"].id());
+    system.stop("gateway", Signal::SIGKILL);
+    system.launch("gateway");
+
+    let offset = uploads::offset(&system.api, &upload);
+    assert!(offset > 2_400_000_000);
+    uploads::append(&system.api, &upload, offset, ureq::SendBody::from_reader(&mut from(offset))).expect(204);
+    assert_eq!(system.api.get(&case).expect(200)["files"][0]["sha256"], sha256);
+    let peak = before.max(peak_megabytes(system.processes["gateway"].id()));
+    println!("the gateway's peak was {peak} MB");
+    assert!(peak < 200);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_batch_scores_each_row_once_though_its_processes_die_and_its_memory_stays_flat() {
+    let mut system = SixProcesses::start();
+    let peaks = [20_000, 200_000].map(|rows| {
+        let batch = batches::submit(&system.api, "", &batches::table(rows));
+        system.api.lines(&format!("{batch}/events")).for_each(drop);
+        assert_eq!(system.api.lines(&format!("{batch}/results")).count(), rows + 1);
+        ["gateway", "fusion"].map(|name| peak_megabytes(system.processes[name].id()))
+    });
+    assert!((0..2).all(|process| peaks[1][process] < peaks[0][process] + 50), "{peaks:?}");
+
+    let (table, folder) = (batches::table(100_000), tempfile::tempdir().unwrap());
+    let batch = batches::submit(&system.api, "", &table);
+    for (name, scored) in [("gateway", 10_000), ("fusion", 30_000), ("gateway", 50_000)] {
+        wait_until("the batch had moved on", || system.api.get(&batch).body["scored"].as_u64() > Some(scored));
+        system.stop(name, Signal::SIGKILL);
+        system.launch(name);
+    }
+    assert_eq!(system.api.result(&batch)["scored"], 100_000);
+    assert!(
+        system
+            .api
+            .lines(&format!("{batch}/results"))
+            .eq(run(&["predict", &save(folder.path(), "table.csv", table)]).lines())
+    );
 }
 
 #[test]

@@ -17,15 +17,19 @@ pub struct Problem {
     /// Always `about:blank`: the status is the kind of problem.
     r#type: String,
     title: String,
-    status: u16,
+    pub status: u16,
     /// The cause, and the remedy where there is one.
-    detail: String,
+    pub detail: String,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default().to_owned();
         Self { r#type: "about:blank".into(), title, status: status.as_u16(), detail: detail.into() }
+    }
+
+    pub fn conflict(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, detail)
     }
 
     pub fn not_found(what: &str) -> Self {
@@ -47,8 +51,16 @@ impl From<Error> for Problem {
 impl From<sqlx::Error> for Problem {
     fn from(error: sqlx::Error) -> Self {
         match &error {
-            // Only a case can vanish from under a row that refers to it.
-            sqlx::Error::Database(cause) if cause.is_foreign_key_violation() => return Self::not_found("case"),
+            // A reference is named as in `files_tenant_case_fkey`.
+            sqlx::Error::Database(cause) if cause.is_foreign_key_violation() => {
+                return Self::not_found(
+                    cause.constraint().and_then(|name| name.rsplit('_').nth(1)).unwrap_or("record"),
+                );
+            }
+            // The class of data exceptions.
+            sqlx::Error::Database(cause) if cause.code().is_some_and(|code| code.starts_with("22")) => {
+                return Error::invalid("a value cannot be stored: it has a NUL character, or is out of range").into();
+            }
             // Postgres's own message can quote a patient's data, so only its code is logged.
             sqlx::Error::Database(cause) => tracing::error!(code = ?cause.code(), "the database refused a query"),
             sqlx::Error::ColumnDecode { index, .. } => tracing::error!(column = index, "a stored value cannot be read"),
@@ -61,12 +73,15 @@ impl From<sqlx::Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
+        let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(&self)).into_response();
+        // For the routes whose standard has errors of its own.
+        response.extensions_mut().insert(self);
         match status {
             StatusCode::UNAUTHORIZED => {
                 response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
             }
             StatusCode::SERVICE_UNAVAILABLE => response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(5)),
+            StatusCode::TOO_MANY_REQUESTS => response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1)),
             _ => None,
         };
         response
@@ -75,8 +90,10 @@ impl IntoResponse for Problem {
 
 /// Rewrites the plain refusals that axum and tower make themselves.
 pub async fn from_plain_errors(response: Response) -> Response {
-    let is_problem = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE);
-    if response.status().as_u16() < 400 || is_problem {
+    // Any other type is a handler's own answer.
+    let is_plain =
+        response.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    if response.status().as_u16() < 400 || !is_plain {
         return response;
     }
     let (parts, body) = response.into_parts();

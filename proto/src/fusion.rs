@@ -1,6 +1,8 @@
 use immunofuse_domain::{self as domain, Clinical, Error, Result, Value};
 
-use crate::{Case, ModelCard, Prediction, Validation, all, mirror, parsed, prediction, try_all};
+use crate::{
+    Case, ModelCard, ModelName, Prediction, Validation, all, mirror, monitor_request, parsed, prediction, try_all,
+};
 
 mirror!(
     Validation,
@@ -10,9 +12,22 @@ mirror!(
 mirror!(
     ModelCard,
     domain::ModelCard,
-    [name, version, method, description, outcome, cancer_types, synthetic, inputs, recalibrated_from],
+    [
+        name,
+        version,
+        method,
+        description,
+        outcome,
+        cancer_types,
+        synthetic,
+        inputs,
+        modalities,
+        curves,
+        recalibrated_from
+    ],
     convert[validation]
 );
+mirror!(monitor_request::Outcome, domain::Reported, [bor, pfs_months, pfs_event, os_months, os_event]);
 mirror!(prediction::Interval, domain::Interval, [low, high]);
 mirror!(prediction::Modality, domain::ModalityReport, [name, present, risk, attention, missing]);
 mirror!(prediction::Point, domain::SurvivalPoint, [months, probability, low, high]);
@@ -36,6 +51,20 @@ mirror!(
     optional[probability_interval, chest],
     dates[as_of]
 );
+
+/// From `NAME` or `NAME@VERSION`.
+impl From<&str> for ModelName {
+    fn from(text: &str) -> Self {
+        let (name, version) = text.split_once('@').map_or((text, None), |(name, version)| (name, Some(version)));
+        Self { name: name.to_owned(), version: version.map(str::to_owned) }
+    }
+}
+
+impl From<&domain::ModelCard> for ModelName {
+    fn from(card: &domain::ModelCard) -> Self {
+        Self { name: card.name.clone(), version: Some(card.version.clone()) }
+    }
+}
 
 impl From<domain::Case> for Case {
     fn from(case: domain::Case) -> Self {

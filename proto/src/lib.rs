@@ -1,5 +1,6 @@
 //! The gRPC contracts, and their conversions to and from the domain's types. It holds no behaviour.
 
+mod envelopes;
 mod features;
 mod fusion;
 
@@ -37,6 +38,9 @@ pub fn from_status(status: &Status, peer: &str) -> Error {
         (true, _) => Error::internal(status.message()),
         (false, Code::OutOfRange | Code::Unimplemented) => {
             Error::internal(format!("the {peer} service refused the call: {status}"))
+        }
+        (false, Code::Unauthenticated) => {
+            Error::unavailable(format!("the {peer} service has another service token; give every service the same"))
         }
         (false, _) => Error::unavailable(format!("the {peer} service is unavailable")),
     }

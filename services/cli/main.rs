@@ -105,13 +105,13 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
     set_threads(arguments.threads);
     device::choose(arguments.device, |note| eprintln!("note: {note}"))?;
     match arguments.command {
-        Command::Serve(options) => serve::block_on(serve::everything(options)),
-        Command::Service { name, options } => serve::block_on(serve::one(name, options)),
+        Command::Serve(options) => serve::block_on("serve", serve::everything(options)),
+        Command::Service { name, options } => serve::block_on(&name.text(), serve::one(name, options)),
         Command::Features(arguments) => features::run(arguments),
         Command::Predict(arguments) => predict::predict(arguments),
         Command::Analysis(arguments) => analysis::run(*arguments),
         Command::Tiles(command) => tiles::run(command),
-        Command::Models(command) => serve::block_on(serve::models(command)),
+        Command::Models(command) => serve::block_on("models", serve::models(command)),
         Command::Synthesize { dir, patients, seed, serial, he, chest } => {
             let patients = patients as usize;
             example::synthesize(&dir, || match (he, chest) {

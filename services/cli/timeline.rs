@@ -13,7 +13,7 @@ use crate::output;
 fn rows(case_id: &str, prediction: &Prediction, series: &[&str]) -> Vec<Vec<Value>> {
     let weights: HashMap<_, _> =
         prediction.visits.iter().map(|it| ((it.series.as_str(), it.date), it.weight)).collect();
-    let warnings = output::warnings(prediction);
+    let warnings = prediction.warnings_cell();
     let row = |&TimelinePoint { date, score, response_probability, probability_interval: interval }| {
         let (low, high) = interval.map(|interval| (interval.low, interval.high)).unzip();
         let mut cells =

@@ -1,5 +1,6 @@
 //! Real data against independent values. Each folder of `../shared/data` has a SOURCES.md that says how they were made.
 
+mod clients;
 mod cohorts;
 mod deep_ct;
 mod genomics;

@@ -1,5 +1,9 @@
+use std::io::BufRead;
+
 use serde_json::{Value, json};
-use ureq::http::{HeaderMap, Request};
+use ureq::http::{HeaderMap, Request, Response};
+
+pub const TENANT_SCOPES: [&str; 8] = ["read", "write", "predict", "erase", "analyse", "models", "audit", "admin"];
 
 pub struct Api {
     pub url: String,
@@ -32,15 +36,38 @@ impl Reply {
 
 impl Api {
     pub fn new(url: &str, key: &str) -> Self {
-        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .allow_non_standard_methods(true)
+            .build()
+            .into();
         Self { url: url.to_owned(), key: key.to_owned(), agent }
     }
 
+    /// With no key, it sends no Authorization header.
+    fn call(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl ureq::AsSendBody,
+    ) -> Response<ureq::Body> {
+        let (request, bearer) =
+            (Request::builder().method(method).uri(format!("{}{path}", self.url)), format!("Bearer {}", self.key));
+        let headers =
+            headers.iter().copied().chain((!self.key.is_empty()).then_some(("Authorization", bearer.as_str())));
+        let request = headers.fold(request, |request, (name, value)| request.header(name, value));
+        self.agent.run(request.body(body).unwrap()).unwrap()
+    }
+
+    /// An answer's lines, as they come.
+    pub fn lines(&self, path: &str) -> impl Iterator<Item = String> + use<> {
+        std::io::BufReader::new(self.call("GET", path, &[], ()).into_body().into_reader()).lines().map(Result::unwrap)
+    }
+
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl ureq::AsSendBody) -> Reply {
-        let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
-        let request = request.header("Authorization", format!("Bearer {}", self.key));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (parts, mut body) = self.agent.run(request.body(body).unwrap()).unwrap().into_parts();
+        let (parts, mut body) = self.call(method, path, headers, body).into_parts();
         let bytes = body.read_to_vec().unwrap();
         Reply {
             status: parts.status.as_u16(),
@@ -60,6 +87,28 @@ impl Api {
 
     pub fn post(&self, path: &str, body: &Value) -> Reply {
         self.send("POST", path, &[], body.to_string())
+    }
+
+    pub fn patch(&self, case: &str, revision: u32, body: &Value) -> Reply {
+        self.send("PATCH", case, &[("If-Match", &format!("\"{revision}\""))], body.to_string())
+    }
+
+    fn issue(&self, path: &str, scopes: &[&str]) -> Self {
+        Self::new(
+            &self.url,
+            self.post(path, &json!({"name": "a client", "scopes": scopes})).expect(201)["key"].as_str().unwrap(),
+        )
+    }
+
+    /// With a new key of the same tenant.
+    pub fn with_scopes(&self, scopes: &[&str]) -> Self {
+        self.issue("/v1/keys", scopes)
+    }
+
+    /// With a key that may do anything in a new tenant.
+    pub fn tenant(&self, name: &str) -> Self {
+        self.send("PUT", &format!("/v1/tenants/{name}"), &[], "").expect(200);
+        self.issue(&format!("/v1/tenants/{name}/keys"), &TENANT_SCOPES)
     }
 
     /// The new case's path.

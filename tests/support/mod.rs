@@ -1,4 +1,6 @@
 mod api;
+mod hospital;
+mod mock;
 mod system;
 mod tiles;
 
@@ -8,7 +10,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use api::Api;
+pub use api::{Api, Reply, TENANT_SCOPES};
+pub use hospital::{MRN, SIDE, albumin, bundle, oru, patient_case, slice, stow};
+pub use mock::{Call, Mock};
 pub use system::{ADMIN_KEY, Process, Server, SixProcesses};
 pub use tiles::{ENCODER, H_AND_E, tiny_encoder};
 

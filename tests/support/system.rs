@@ -25,6 +25,7 @@ impl Process {
         let mut command = Command::new(binary);
         command.args(arguments).arg("--data-dir").arg(data_dir).args(["--listen", address]);
         command.env_remove("DATABASE_URL").env("IMMUNOFUSE_ADMIN_KEY", ADMIN_KEY).env("RUST_LOG", "error");
+        command.env("IMMUNOFUSE_MIN_FREE_MIB", "1").env("no_proxy", "*");
         command
     }
 
@@ -32,10 +33,8 @@ impl Process {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let (mut output, mut line) = (BufReader::new(child.stdout.take().unwrap()), String::new());
         output.read_line(&mut line).unwrap();
-        let url = line
-            .split([' ', ',', '\n'])
-            .find(|word| word.starts_with("http://"))
-            .expect("it starts and prints its address");
+        let url =
+            line.split([' ', ',', '\n']).find(|word| word.contains("://")).expect("it starts and prints its address");
         Self { child, url: url.to_owned(), output }
     }
 
@@ -80,17 +79,50 @@ impl Server {
         let process = Process::start(&mut command);
         Self { api: Api::new(&process.url, ADMIN_KEY), process, data }
     }
+
+    pub fn database_url(&self) -> String {
+        format!("postgres:///postgres?user=immunofuse&port=5432&host={}/postgres/cluster", text(self.data.path()))
+    }
+
+    /// The first column, which is text.
+    pub fn try_sql(&self, sql: &str) -> sqlx::Result<Vec<String>> {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let mut connection = <sqlx::PgConnection as sqlx::Connection>::connect(&self.database_url()).await?;
+            sqlx::query_scalar(sqlx::AssertSqlSafe(sql)).fetch_all(&mut connection).await
+        })
+    }
+
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        self.try_sql(sql).unwrap()
+    }
+
+    /// Every row of every table, after its table's name.
+    pub fn dump(&self) -> Vec<String> {
+        let tables = self.sql(
+            "SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('public', 'graphile_worker')",
+        );
+        let each = Vec::from_iter(
+            tables.iter().map(|table| format!("SELECT '{table} ' || whole::text FROM {table} AS whole")),
+        );
+        self.sql(&format!("{} ORDER BY 1", each.join(" UNION ALL ")))
+    }
 }
 
 /// Each service as its own process, offering the model `synthetic`.
 pub struct SixProcesses {
     pub api: Api,
     pub processes: BTreeMap<&'static str, Process>,
-    data: TempDir,
+    pub data: TempDir,
+    settings: Vec<(String, String)>,
 }
 
 impl SixProcesses {
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(settings: &[(&str, &str)]) -> Self {
+        let settings = settings.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let data = tempfile::tempdir().unwrap();
         run(&[
             "models",
@@ -101,7 +133,7 @@ impl SixProcesses {
             "--data-dir",
             &text(data.path()),
         ]);
-        let mut system = Self { api: Api::new("", ADMIN_KEY), processes: BTreeMap::new(), data };
+        let mut system = Self { api: Api::new("", ADMIN_KEY), processes: BTreeMap::new(), data, settings };
         for name in ["radiology", "pathology", "genomics", "lab-series", "fusion", "gateway"] {
             system.launch(name);
         }
@@ -115,7 +147,7 @@ impl SixProcesses {
         for (other, process) in &self.processes {
             command.env(format!("IMMUNOFUSE_{}_URL", other.to_uppercase().replace('-', "_")), &process.url);
         }
-        let process = Process::start(&mut command);
+        let process = Process::start(command.envs(self.settings.clone()));
         if name == "gateway" {
             self.api = Api::new(&process.url, ADMIN_KEY);
         }

@@ -8,21 +8,25 @@ use immunofuse_domain::analysis::Task;
 use immunofuse_proto::Analysis;
 use serde::Serialize;
 use serde_json::value::RawValue;
+use sqlx::FromRow;
 use sqlx::types::Json;
-use sqlx::{FromRow, PgConnection, PgPool};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::cohorts::{self, Tables};
+use super::models;
 use super::progress::{Status, when_finished};
-use crate::App;
-use crate::idempotency::Idempotency;
-use crate::jobs::{self, Analyse};
+use crate::auth::{Caller, Claim};
+use crate::jobs::{Job, Kind};
+use crate::limits::check_depth;
 use crate::problem::{Answer, Problem};
+use crate::realm::Realm;
+
+const MOST_UNFINISHED: u32 = 100;
 
 #[derive(Serialize, FromRow, ToSchema)]
 pub struct StoredJob {
-    id: Uuid,
+    pub id: Uuid,
     pub status: Status,
     cohort: Uuid,
     #[sqlx(json)]
@@ -41,38 +45,43 @@ pub struct StoredJob {
     finished_at: Option<DateTime<Utc>>,
 }
 
-async fn read(pool: &PgPool, id: Uuid) -> Answer<StoredJob> {
-    let query = sqlx::query_as(
-        "SELECT id, status, cohort, task::json, waiting_for, result::json, error, created_at, finished_at FROM jobs WHERE id = $1",
+async fn read(realm: &Realm, id: Uuid) -> Answer<StoredJob> {
+    let query = realm.rows(
+        "SELECT id, status, cohort, task::json, waiting_for, result::json, error, created_at, finished_at FROM jobs
+         WHERE tenant = $1 AND id = $2",
     );
-    query.bind(id).fetch_optional(pool).await?.ok_or_else(|| Problem::not_found("job"))
+    query.bind(id).fetch_optional(realm.pool()).await?.ok_or_else(|| Problem::not_found("job"))
 }
 
-pub async fn get_when_finished(app: &App, id: Uuid, patience: Duration) -> Answer<StoredJob> {
-    when_finished(app, id, patience, || read(&app.pool, id), |job| job.status).await
+pub async fn get(realm: &Realm, id: Uuid, patience: Duration) -> Answer<StoredJob> {
+    when_finished(realm, id, patience, || read(realm, id), |job| job.status.is_finished()).await
 }
 
-/// `None` until the job has succeeded.
-pub async fn report(pool: &PgPool, id: Uuid) -> Answer<Option<String>> {
-    let query = sqlx::query_scalar("SELECT report_html FROM jobs WHERE id = $1").bind(id);
-    query.fetch_optional(pool).await?.ok_or_else(|| Problem::not_found("job"))
+pub async fn report(realm: &Realm, id: Uuid) -> Answer<String> {
+    let query = realm.values("SELECT report_html FROM jobs WHERE tenant = $1 AND id = $2").bind(id);
+    let page: Option<String> = query.fetch_optional(realm.pool()).await?.ok_or_else(|| Problem::not_found("job"))?;
+    page.ok_or_else(|| Problem::conflict("only a job that has succeeded has a report"))
 }
 
-pub async fn create(app: &App, cohort: Uuid, task: &Task, idempotency: &Idempotency) -> Answer<Uuid> {
-    let (id, task) = (Uuid::new_v4(), serde_json::to_string(task).map_err(Error::internal)?);
-    // Judged after the key, since a repeated request may find its model's name taken by its own job.
-    let checked = app.fusion.check_task(task.clone()).await;
-    let mut transaction = app.pool.begin().await?;
-    if let Some(earlier) = idempotency.claim(&mut transaction, task.as_bytes(), id, None).await? {
-        return Ok(earlier);
+/// A model that the task reads is pinned to the version that serves.
+pub async fn create(caller: &Caller, cohort: Uuid, mut task: Task) -> Answer<Uuid> {
+    let (tables, request) = (cohorts::get(caller, cohort).await?.tables.tables, serde_json::json!(task).to_string());
+    if let Some(name) = task.model_mut() {
+        let model = models::choose(caller, models::wanted(Some(name))?).await?.model;
+        *name = model.version.map_or(model.name.clone(), |version| format!("{}@{version}", model.name));
     }
-    let tables = cohorts::get(&mut *transaction, cohort).await?.tables.tables;
-    checked?;
-    let insert = sqlx::query("INSERT INTO jobs (id, cohort, tables, task) VALUES ($1, $2, $3, $4)");
-    insert.bind(id).bind(cohort).bind(tables).bind(task).execute(&mut *transaction).await?;
-    jobs::enqueue(app, &mut transaction, Analyse { job: id }, None).await?;
-    transaction.commit().await?;
-    Ok(id)
+    let task = serde_json::to_string(&task).map_err(Error::internal)?;
+    caller.fusion().check_task(task.clone()).await?;
+    let (id, mut transaction) = match caller.claim(request.as_bytes(), None).await? {
+        Claim::New(id, transaction) => (id, transaction),
+        Claim::Repeat(earlier) => return Ok(earlier),
+    };
+    let waiting = caller.values("SELECT count(*) FROM jobs WHERE tenant = $1 AND finished_at IS NULL");
+    check_depth("jobs", waiting.fetch_one(&mut *transaction).await?, MOST_UNFINISHED)?;
+    let insert = caller.query("INSERT INTO jobs VALUES ($1, $2, $3, $4, $5, $6)").bind(id).bind(cohort);
+    insert.bind(&caller.actor).bind(tables).bind(task).execute(&mut *transaction).await?;
+    Job::new(Kind::Analyse, id).enqueue(caller, &mut *transaction).await?;
+    caller.commit(transaction, id).await.map(|()| id)
 }
 
 #[derive(FromRow)]
@@ -81,49 +90,56 @@ pub struct Run {
     #[sqlx(flatten)]
     pub tables: Tables,
     pub task: String,
+    pub actor: String,
+    /// Of the cohort's members, by now.
+    pub erasures: i32,
+    pub is_redacted: bool,
     pub created_at: DateTime<Utc>,
 }
 
 /// `None` if the job has finished or been erased.
-pub async fn begin(pool: &PgPool, id: Uuid) -> Answer<Option<Run>> {
-    let update = sqlx::query_as(
-        "UPDATE jobs SET status = 'running' FROM cohorts WHERE jobs.id = $1 AND cohorts.id = cohort AND finished_at IS NULL
-         RETURNING cohort, jobs.tables, map, stored_cases, task, jobs.created_at",
+pub async fn begin(realm: &Realm, id: Uuid) -> Answer<Option<Run>> {
+    let update = realm.rows(
+        "UPDATE jobs SET status = 'running' FROM cohorts
+         WHERE (jobs.tenant, jobs.id) = ($1, $2) AND (cohorts.tenant, cohorts.id) = ($1, cohort) AND finished_at IS NULL
+         RETURNING cohort, jobs.tables, map, stored_cases, task, actor, erasures, erasures = redactions AS is_redacted, jobs.created_at",
     );
-    Ok(update.bind(id).fetch_optional(pool).await?)
+    Ok(update.bind(id).fetch_optional(realm.pool()).await?)
 }
 
-/// Also true if the database cannot say.
-pub async fn exists(pool: &PgPool, id: Uuid) -> bool {
-    !matches!(sqlx::query("SELECT FROM jobs WHERE id = $1").bind(id).fetch_optional(pool).await, Ok(None))
+/// Whether it is still there, and nobody has been erased from its cohort. Also true if the database cannot say.
+pub async fn is_wanted(realm: &Realm, id: Uuid, erasures: i32) -> bool {
+    let query = realm.query(
+        "SELECT FROM jobs JOIN cohorts ON (cohorts.tenant, cohorts.id) = ($1, cohort)
+         WHERE (jobs.tenant, jobs.id) = ($1, $2) AND erasures = $3",
+    );
+    !matches!(query.bind(id).bind(erasures).fetch_optional(realm.pool()).await, Ok(None))
 }
 
-pub async fn wait(database: &mut PgConnection, id: Uuid, reason: &str) -> Answer<()> {
+pub async fn wait(realm: &Realm, id: Uuid, reason: &str) -> Answer<()> {
     let update =
-        sqlx::query("UPDATE jobs SET status = 'queued', waiting_for = $2 WHERE id = $1 AND finished_at IS NULL");
-    Ok(update.bind(id).bind(reason).execute(database).await.map(drop)?)
+        "UPDATE jobs SET status = 'queued', waiting_for = $3 WHERE tenant = $1 AND id = $2 AND finished_at IS NULL";
+    Ok(realm.query(update).bind(id).bind(reason).execute(realm.pool()).await.map(drop)?)
 }
 
-/// The first outcome stands, so a job that runs twice is recorded once.
-pub async fn finish(pool: &PgPool, id: Uuid, outcome: immunofuse_domain::Result<Analysis>) -> Answer<()> {
-    sqlx::query(
-        "UPDATE jobs SET status = $2, result = $3, report_html = $4, error = $5, waiting_for = NULL, finished_at = now()
-         WHERE id = $1 AND finished_at IS NULL",
-    )
-    .bind(id)
-    .bind(Status::of(&outcome))
-    .bind(outcome.as_ref().ok().map(|analysis| &analysis.result_json))
-    .bind(outcome.as_ref().ok().map(|analysis| &analysis.report_html))
-    .bind(outcome.as_ref().err().map(|error| Json(Problem::from(error.clone()))))
-    .execute(pool)
-    .await?;
-    Ok(())
-}
-
-pub async fn erase(pool: &PgPool, id: Uuid) -> Answer<()> {
-    let delete = sqlx::query(
-        "WITH forgotten AS (DELETE FROM idempotency_keys WHERE resource = $1 AND EXISTS (SELECT FROM jobs WHERE id = $1))
-         DELETE FROM jobs WHERE id = $1 RETURNING id",
+/// The first outcome stands, so a job that runs twice is recorded once. One from before an erasure is dropped.
+pub async fn finish(
+    realm: &Realm,
+    id: Uuid,
+    erasures: i32,
+    outcome: immunofuse_domain::Result<Analysis>,
+) -> Answer<()> {
+    let update = realm.query(
+        "UPDATE jobs SET status = $4, result = $5, report_html = $6, error = $7, waiting_for = NULL, finished_at = now()
+         WHERE tenant = $1 AND id = $2 AND finished_at IS NULL
+             AND EXISTS (SELECT FROM cohorts WHERE tenant = $1 AND id = jobs.cohort AND erasures = $3)",
     );
-    delete.bind(id).fetch_optional(pool).await?.map(drop).ok_or_else(|| Problem::not_found("job"))
+    let (result, report) = outcome.as_ref().ok().map(|it| (&it.result_json, &it.report_html)).unzip();
+    let update = update.bind(id).bind(erasures).bind(Status::of(&outcome)).bind(result).bind(report);
+    let error = outcome.as_ref().err().map(|error| Json(Problem::from(error.clone())));
+    Ok(update.bind(error).execute(realm.pool()).await.map(drop)?)
+}
+
+pub async fn erase(caller: &Caller, id: Uuid) -> Answer<()> {
+    caller.delete("job", "DELETE FROM jobs WHERE tenant = $1 AND id = $2", id).await
 }

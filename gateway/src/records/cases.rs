@@ -1,93 +1,145 @@
 use axum::http::StatusCode;
 use chrono::{DateTime, NaiveDate, Utc};
-use immunofuse_domain::{Case, Clinical};
+use immunofuse_domain::envelope::Identifier;
+use immunofuse_domain::{Case, Clinical, Reported};
 use serde::Serialize;
 use sqlx::types::Json;
-use sqlx::{FromRow, PgConnection};
+use sqlx::{FromRow, PgExecutor};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::files::{self, StoredFile};
-use crate::App;
-use crate::idempotency::Idempotency;
-use crate::jobs::Erase;
+use super::files::StoredFile;
+use crate::auth::{Caller, stamped};
 use crate::problem::{Answer, Problem};
+use crate::realm::Realm;
 
-#[derive(Serialize, FromRow, ToSchema)]
-pub struct StoredCase {
-    pub id: Uuid,
-    case_id: Option<String>,
-    cancer_type: Option<String>,
-    index_date: Option<NaiveDate>,
-    test_case: bool,
+/// What a client states about a case, once it has been checked.
+#[derive(Clone, Serialize, FromRow, ToSchema)]
+pub struct CaseFacts {
+    pub case_id: Option<String>,
+    #[sqlx(json)]
+    pub identifiers: Vec<Identifier>,
+    pub cancer_type: Option<String>,
+    pub index_date: Option<NaiveDate>,
+    pub test_case: bool,
     #[sqlx(json)]
     #[schema(value_type = Object)]
-    clinical: Clinical,
-    created_at: DateTime<Utc>,
-    #[sqlx(skip)]
-    files: Vec<StoredFile>,
-    /// Their ids, oldest first.
-    predictions: Vec<Uuid>,
+    pub clinical: Clinical,
+    #[sqlx(json(nullable))]
+    pub outcome: Option<Reported>,
 }
 
-impl From<StoredCase> for Case {
-    fn from(stored: StoredCase) -> Self {
-        let StoredCase { cancer_type, index_date, test_case, clinical, files, .. } = stored;
-        let files = files.into_iter().map(Into::into).collect();
-        Self { cancer_type, index_date, test_case, clinical, files, ..Self::default() }
+#[derive(Clone, Serialize, FromRow, ToSchema)]
+pub struct ListedCase {
+    pub id: Uuid,
+    #[sqlx(flatten)]
+    #[serde(flatten)]
+    pub facts: CaseFacts,
+    /// It rises with each edit. In quotation marks it is the ETag.
+    pub revision: i32,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Serialize, FromRow, ToSchema)]
+pub struct StoredCase {
+    #[sqlx(flatten)]
+    #[serde(flatten)]
+    pub listed: ListedCase,
+    #[sqlx(json)]
+    pub files: Vec<StoredFile>,
+}
+
+impl StoredCase {
+    /// All that a model may see of it.
+    pub fn inputs(&self) -> Case {
+        let CaseFacts { cancer_type, index_date, test_case, clinical, .. } = self.listed.facts.clone();
+        let files = self.files.iter().cloned().map(Into::into).collect();
+        Case { cancer_type, index_date, test_case, clinical, files, ..Case::default() }
     }
 }
 
-pub async fn get(database: &mut PgConnection, id: Uuid) -> Answer<StoredCase> {
-    let query = sqlx::query_as(
-        r#"SELECT *, array(SELECT id FROM predictions WHERE "case" = $1 ORDER BY created_at) AS predictions
-           FROM cases WHERE id = $1"#,
+/// Those of them that there are.
+pub async fn among(realm: &Realm, database: impl PgExecutor<'_>, ids: &[Uuid]) -> Answer<Vec<StoredCase>> {
+    Ok(realm
+        .rows("SELECT * FROM cases_with_files WHERE tenant = $1 AND id = ANY($2)")
+        .bind(ids)
+        .fetch_all(database)
+        .await?)
+}
+
+pub async fn get(caller: &Caller, id: Uuid) -> Answer<StoredCase> {
+    let query = caller.rows("SELECT * FROM cases_with_files WHERE tenant = $1 AND id = $2").bind(id);
+    let case = query.fetch_optional(caller.pool()).await?.ok_or_else(|| Problem::not_found("case"))?;
+    caller.saw([id]);
+    Ok(case)
+}
+
+async fn taken(caller: &Caller, case_id: &Option<String>) -> Answer<Problem> {
+    let query = caller.values("SELECT id FROM cases WHERE tenant = $1 AND case_id = $2").bind(case_id);
+    let owner: Option<Uuid> = query.fetch_optional(caller.pool()).await?;
+    caller.saw(owner);
+    Ok(Problem::conflict(
+        owner.map_or("this case_id was taken; try again".into(), |id| {
+            format!("this case_id is taken, by /v1/cases/{id}")
+        }),
+    ))
+}
+
+pub async fn create(caller: &Caller, facts: CaseFacts) -> Answer<StoredCase> {
+    let (id, request) = (Uuid::new_v4(), serde_json::json!(facts).to_string());
+    let insert = stamped!(
+        r#"INSERT INTO cases (tenant, id, case_id, identifiers, cancer_type, index_date, test_case, clinical, outcome)
+           VALUES ($1, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING RETURNING id, id AS "case", created_at"#
     );
-    let case: StoredCase =
-        query.bind(id).fetch_optional(&mut *database).await?.ok_or_else(|| Problem::not_found("case"))?;
-    Ok(StoredCase { files: files::of_case(database, id).await?, ..case })
+    let insert = caller
+        .stamp(insert, request.as_bytes())
+        .bind(id)
+        .bind(&facts.case_id)
+        .bind(Json(&facts.identifiers))
+        .bind(&facts.cancer_type)
+        .bind(facts.index_date)
+        .bind(facts.test_case)
+        .bind(Json(&facts.clinical))
+        .bind(facts.outcome.as_ref().map(Json));
+    if let Some(created_at) = caller.insert(insert).await? {
+        return Ok(StoredCase { listed: ListedCase { id, facts, revision: 1, created_at }, files: Vec::new() });
+    }
+    match caller.earlier(request.as_bytes()).await? {
+        Some(earlier) => get(caller, earlier).await,
+        None => Err(taken(caller, &facts.case_id).await?),
+    }
 }
 
-/// Those of these `case_id`s that are stored.
-pub async fn by_case_id(database: &mut PgConnection, case_ids: &[String]) -> Answer<Vec<(String, Case)>> {
-    let query = sqlx::query_as("SELECT *, '{}'::uuid[] AS predictions FROM cases WHERE case_id = ANY($1)");
-    let (found, mut cases): (Vec<StoredCase>, _) = (query.bind(case_ids).fetch_all(&mut *database).await?, Vec::new());
-    for case in found {
-        let (case_id, files) = (case.case_id.clone().unwrap_or_default(), files::of_case(database, case.id).await?);
-        cases.push((case_id, StoredCase { files, ..case }.into()));
-    }
-    Ok(cases)
+pub fn edited_meanwhile() -> Problem {
+    Problem::new(StatusCode::PRECONDITION_FAILED, "the case has been edited since that ETag; read it again")
 }
 
-pub async fn create(app: &App, case_id: Option<String>, case: Case, idempotency: &Idempotency) -> Answer<StoredCase> {
-    let (id, mut transaction) = (Uuid::new_v4(), app.pool.begin().await?);
-    let request = serde_json::json!([case_id, case]).to_string();
-    if let Some(earlier) = idempotency.claim(&mut transaction, request.as_bytes(), id, Some(id)).await? {
-        return get(&mut transaction, earlier).await;
-    }
-    let created: StoredCase = sqlx::query_as(
-        "INSERT INTO cases (id, case_id, cancer_type, index_date, test_case, clinical) VALUES ($1, $2, $3, $4, $5, $6)
-         ON CONFLICT (case_id) DO UPDATE SET case_id = excluded.case_id RETURNING *, '{}'::uuid[] AS predictions",
-    )
-    .bind(id)
-    .bind(case_id)
-    .bind(case.cancer_type)
-    .bind(case.index_date)
-    .bind(case.test_case)
-    .bind(Json(case.clinical))
-    .fetch_one(&mut *transaction)
-    .await?;
-    if created.id != id {
-        return Err(Problem::new(StatusCode::CONFLICT, format!("this case_id is taken, by /v1/cases/{}", created.id)));
-    }
-    transaction.commit().await?;
-    Ok(created)
-}
-
-pub async fn erase(app: &App, id: Uuid) -> Answer<()> {
-    let mut transaction = app.pool.begin().await?;
-    let deleted =
-        sqlx::query("DELETE FROM cases WHERE id = $1 RETURNING id").bind(id).fetch_optional(&mut *transaction).await?;
-    deleted.ok_or_else(|| Problem::not_found("case"))?;
-    Erase { case: id, file: None }.commit(app, transaction).await
+/// Replaces the facts of a case that is still as it was read.
+pub async fn edit(caller: &Caller, mut case: StoredCase, facts: CaseFacts) -> Answer<StoredCase> {
+    let (id, mut transaction) = (case.listed.id, caller.begin().await?);
+    // Not left to the constraint, whose error would put the case_id in Postgres's log.
+    let update = caller.values(
+        "UPDATE cases SET (case_id, identifiers, cancer_type, index_date, test_case, clinical, outcome, revision)
+             = ($4, $5, $6, $7, $8, $9, $10, revision + 1)
+         WHERE tenant = $1 AND id = $2 AND revision = $3
+             AND NOT EXISTS (SELECT FROM cases WHERE tenant = $1 AND case_id = $4 AND id <> $2) RETURNING revision",
+    );
+    let update = update
+        .bind(id)
+        .bind(case.listed.revision)
+        .bind(&facts.case_id)
+        .bind(Json(&facts.identifiers))
+        .bind(&facts.cancer_type)
+        .bind(facts.index_date)
+        .bind(facts.test_case)
+        .bind(Json(&facts.clinical))
+        .bind(facts.outcome.as_ref().map(Json));
+    let Some(revision) = update.fetch_optional(&mut *transaction).await? else {
+        drop(transaction);
+        let is_edited = get(caller, id).await?.listed.revision != case.listed.revision;
+        return Err(if is_edited { edited_meanwhile() } else { taken(caller, &facts.case_id).await? });
+    };
+    caller.commit(transaction, id).await?;
+    (case.listed.facts, case.listed.revision) = (facts, revision);
+    Ok(case)
 }

@@ -1,23 +1,30 @@
 use axum::body::Bytes;
 use chrono::{DateTime, Utc};
-use futures::Stream;
-use immunofuse_domain::Error;
+use futures::{Stream, TryStreamExt};
+use immunofuse_domain::{Case, Error, Recorded, Reported};
 use immunofuse_proto::Cohort;
 use immunofuse_runtime::Store;
 use serde::Serialize;
-use sqlx::{FromRow, PgExecutor};
+use sqlx::types::Json;
+use sqlx::{FromRow, QueryBuilder};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::App;
-use crate::idempotency::Idempotency;
-use crate::jobs::Erase;
+use super::cases::StoredCase;
+use super::erasure;
+use super::page::{Page, Paging};
+use super::search::CaseFilter;
+use crate::auth::Caller;
 use crate::problem::{Answer, Problem};
+use crate::realm::Realm;
+use crate::staging::seen_through;
 
 const MAX_TABLES: usize = 20;
+/// Of a cohort that is made from stored cases.
+const MOST_CASES: usize = 200_000;
 
 /// A cohort's tables, and how they are read.
-#[derive(Clone, Serialize, FromRow, ToSchema)]
+#[derive(Clone, Default, Serialize, FromRow, ToSchema)]
 pub struct Tables {
     /// The cohort's own, and then those of features.
     pub tables: Vec<Uuid>,
@@ -38,83 +45,159 @@ pub struct StoredCohort {
     #[sqlx(flatten)]
     #[serde(flatten)]
     pub tables: Tables,
-    cases: i32,
+    pub cases: i64,
     /// Their ids, oldest first.
-    jobs: Vec<Uuid>,
+    pub jobs: Vec<Uuid>,
     /// In the answer to an upload: what reading the tables had to say.
     #[sqlx(skip)]
     notes: Vec<String>,
-    created_at: DateTime<Utc>,
+    pub created_at: DateTime<Utc>,
 }
 
-pub async fn get(database: impl PgExecutor<'_>, id: Uuid) -> Answer<StoredCohort> {
-    let query = sqlx::query_as(
-        "SELECT *, array(SELECT id FROM jobs WHERE cohort = $1 ORDER BY created_at) AS jobs FROM cohorts WHERE id = $1",
-    );
-    query.bind(id).fetch_optional(database).await?.ok_or_else(|| Problem::not_found("cohort"))
+macro_rules! select {
+    ($($rest:literal)?) => {
+        concat!(
+            "SELECT *, (SELECT count(*) FROM members WHERE (members.tenant, cohort) = (cohorts.tenant, cohorts.id)) AS cases,
+                 array(SELECT jobs.id FROM jobs WHERE (jobs.tenant, cohort) = (cohorts.tenant, cohorts.id) ORDER BY jobs.created_at) AS jobs
+             FROM cohorts ",
+            $($rest)?
+        )
+    };
+}
+
+pub async fn get(realm: &Realm, id: Uuid) -> Answer<StoredCohort> {
+    let query = realm.rows(select!("WHERE tenant = $1 AND id = $2")).bind(id);
+    query.fetch_optional(realm.pool()).await?.ok_or_else(|| Problem::not_found("cohort"))
+}
+
+pub async fn page(realm: &Realm, paging: &Paging) -> Answer<Page<StoredCohort>> {
+    paging.fetch(realm, realm.narrow(QueryBuilder::new(select!()))).await
 }
 
 /// Has fusion read the tables, of which the last is new, and records that one. The first table's id is the cohort's.
-async fn record(app: &App, tables: &Tables, sha256: &str, idempotency: &Idempotency) -> Answer<StoredCohort> {
+async fn record(caller: &Caller, tables: &Tables, request: &str) -> Answer<StoredCohort> {
     let (id, table) = (tables.tables[0], tables.tables[tables.tables.len() - 1]);
     // Judged after the key, since a repeated table would clash with its first copy.
-    let contents = app.fusion.inspect_cohort(tables.message(id)).await;
-    let mut transaction = app.pool.begin().await?;
-    if let Some(earlier) = idempotency.claim(&mut transaction, sha256.as_bytes(), table, None).await? {
-        return get(&mut *transaction, if table == id { earlier } else { id }).await;
+    let contents = caller.fusion().inspect_cohort(tables.message(id)).await;
+    let mut transaction = caller.begin().await?;
+    if let Some(earlier) = caller.claim_for(&mut transaction, request.as_bytes(), table, None).await? {
+        drop(transaction);
+        return get(caller, if table == id { earlier } else { id }).await;
     }
     let contents = contents?;
     let change = match table == id {
-        true => {
-            sqlx::query("INSERT INTO cohorts (id, tables, map, stored_cases, cases) VALUES ($1, ARRAY[$2], $3, $4, $5)")
-                .bind(id)
-                .bind(table)
-                .bind(&tables.map)
-                .bind(tables.stored_cases)
-                .bind(contents.case_ids.len() as i32)
-        }
-        false => sqlx::query("UPDATE cohorts SET tables = tables || $2 WHERE id = $1").bind(id).bind(table),
+        true => caller
+            .query(
+                "WITH made AS (INSERT INTO cohorts VALUES ($1, $2, ARRAY[$2], $3, $4))
+                 INSERT INTO members SELECT $1, $2, unnest($5)",
+            )
+            .bind(id)
+            .bind(&tables.map)
+            .bind(tables.stored_cases)
+            .bind(contents.case_ids),
+        // A new table may have rows of patients who were erased from the others.
+        false => caller
+            .query("UPDATE cohorts SET tables = tables || $3, redactions = 0 WHERE tenant = $1 AND id = $2")
+            .bind(id)
+            .bind(table),
     };
     change.execute(&mut *transaction).await?;
-    let cohort = get(&mut *transaction, id).await?;
-    transaction.commit().await?;
-    Ok(StoredCohort { notes: contents.notes, ..cohort })
+    caller.commit(transaction, id).await?;
+    redact(caller, id).await.ok();
+    Ok(StoredCohort { notes: contents.notes, ..get(caller, id).await? })
 }
 
-/// Adds a table to those given. With none, it is a new cohort's own.
+/// Adds a table to those given. With none, it is a new cohort's own. `request` stands for it if its content may differ
+/// when the request is repeated.
 pub async fn upload(
-    app: App,
+    caller: Caller,
     mut tables: Tables,
     body: impl Stream<Item = Answer<Bytes>>,
-    idempotency: Idempotency,
+    request: Option<String>,
 ) -> Answer<StoredCohort> {
     if tables.tables.len() >= MAX_TABLES {
         return Err(Error::invalid(format!("a cohort may have at most {MAX_TABLES} tables")).into());
     }
-    let table = Uuid::new_v4();
-    tables.tables.push(table);
+    let table = *tables.tables.push_mut(Uuid::new_v4());
     let id = tables.tables[0];
-    let stored = app.store.write(&Store::file_key(id, table), body).await?;
-    // A task of its own, so that a client who hangs up now leaves nothing unrecorded in the store.
-    let settle = async move {
-        let recorded = record(&app, &tables, &stored.sha256, &idempotency).await;
-        let kept = sqlx::query_scalar("SELECT $2 = ANY(tables) FROM cohorts WHERE id = $1").bind(id).bind(table);
-        match kept.fetch_optional(&app.pool).await {
-            Ok(None) => app.store.erase(id, None).await.ok(),
-            Ok(Some(false)) => app.store.discard(id, table).await.ok(),
+    let stored = caller.store().write(&Store::file_key(id, table), body).await?;
+    seen_through(async move {
+        let recorded = record(&caller, &tables, &request.unwrap_or(stored.sha256)).await;
+        let kept =
+            caller.values("SELECT $3 = ANY(tables) FROM cohorts WHERE tenant = $1 AND id = $2").bind(id).bind(table);
+        match kept.fetch_optional(caller.pool()).await {
+            Ok(None) => caller.store().remove(&Store::case_key(id)).await.ok(),
+            Ok(Some(false)) => caller.store().remove(&Store::file_key(id, table)).await.ok(),
             _ => None,
         };
         recorded
-    };
-    tokio::spawn(settle).await.map_err(Error::internal)?
+    })
+    .await
 }
 
-pub async fn erase(app: &App, id: Uuid) -> Answer<()> {
-    let mut transaction = app.pool.begin().await?;
-    let StoredCohort { tables, jobs, .. } = get(&mut *transaction, id).await?;
-    let forget =
-        sqlx::query("DELETE FROM idempotency_keys WHERE resource = ANY($1)").bind([tables.tables, jobs].concat());
-    forget.execute(&mut *transaction).await?;
-    sqlx::query("DELETE FROM cohorts WHERE id = $1").bind(id).execute(&mut *transaction).await?;
-    Erase { case: id, file: None }.commit(app, transaction).await
+/// A table of the chosen cases' outcomes as they stand. Cases that share an identifier are one patient's, and so stay
+/// in one fold.
+pub async fn of_cases(caller: Caller, filter: CaseFilter) -> Answer<StoredCohort> {
+    let select = QueryBuilder::new(
+        "SELECT id, coalesce(case_id, id::text), outcome, (
+             SELECT min(coalesce(other.case_id, other.id::text)) FROM jsonb_array_elements(cases.identifiers) AS own
+             JOIN cases AS other ON other.identifiers <> '[]' AND other.identifiers @> jsonb_build_array(own)
+             WHERE other.tenant = cases.tenant
+         ) FROM cases",
+    );
+    let (mut select, request) = (filter.narrow(&caller, select)?, serde_json::json!(filter).to_string());
+    select.push(" AND outcome IS NOT NULL ORDER BY created_at, id LIMIT ").push(MOST_CASES + 1);
+    let found: Vec<(Uuid, String, Json<Reported>, Option<String>)> =
+        select.build_query_as().persistent(false).fetch_all(caller.pool()).await?;
+    if !(1..=MOST_CASES).contains(&found.len()) {
+        return Err(
+            Error::invalid(format!("the filter must choose 1 to {MOST_CASES} cases that have an outcome")).into()
+        );
+    }
+    caller.saw(found.iter().map(|(id, ..)| *id));
+    let mut table = csv::Writer::from_writer(Vec::new());
+    table.write_record(["case_id", "patient_id"].iter().chain(&Recorded::COLUMNS)).map_err(Error::internal)?;
+    for (_, case_id, Json(Reported { bor, pfs_months, pfs_event, os_months, os_event }), patient) in found {
+        // The zeros keep 1.234 from being a doubtful thousand.
+        let [pfs, os] = [pfs_months, os_months].map(|months| months.map(|months| format!("{months:.10}")));
+        table.serialize((case_id, patient, bor, (), pfs, pfs_event, os, os_event)).map_err(Error::internal)?;
+    }
+    let body = futures::stream::iter([Ok(table.into_inner().map_err(Error::internal)?.into())]);
+    upload(caller, Tables { stored_cases: true, ..Tables::default() }, body, Some(request)).await
+}
+
+/// Those of its members that are stored, by the name that its table gives them.
+pub async fn stored_cases(caller: &Caller, cohort: Uuid, job: Uuid) -> Answer<Vec<(String, Case)>> {
+    let query = caller.rows(
+        "SELECT * FROM cases_with_files WHERE tenant = $1
+         AND coalesce(case_id, id::text) IN (SELECT case_id FROM members WHERE tenant = $1 AND cohort = $2)",
+    );
+    let named = |case: StoredCase| {
+        caller.saw([case.listed.id]);
+        (case.listed.facts.case_id.clone().unwrap_or_else(|| case.listed.id.to_string()), case.inputs())
+    };
+    let cases = query.bind(cohort).fetch(caller.pool()).map_ok(named).try_collect().await?;
+    caller.conclude(Some(job), axum::http::StatusCode::OK).await.map(|()| cases)
+}
+
+/// Takes erased members' rows out of its tables, and drops the networks that were being trained on them.
+pub async fn redact(realm: &Realm, id: Uuid) -> Answer<()> {
+    let mut transaction = realm.begin().await?;
+    // Held throughout, so that an older list of members can never be written last.
+    let lock =
+        realm.rows("SELECT * FROM cohorts WHERE tenant = $1 AND id = $2 AND erasures > redactions FOR NO KEY UPDATE");
+    let Some(tables): Option<Tables> = lock.bind(id).fetch_optional(&mut *transaction).await? else { return Ok(()) };
+    let kept = realm.values("SELECT case_id FROM members WHERE tenant = $1 AND cohort = $2").bind(id);
+    realm.store().remove(&Store::checkpoints_key(id)).await?;
+    realm.fusion().redact(tables.message(id), kept.fetch_all(&mut *transaction).await?).await?;
+    let done = realm.query("UPDATE cohorts SET redactions = erasures WHERE tenant = $1 AND id = $2").bind(id);
+    done.execute(&mut *transaction).await?;
+    Ok(transaction.commit().await?)
+}
+
+pub async fn erase(caller: &Caller, id: Uuid) -> Answer<()> {
+    let (StoredCohort { tables, jobs, .. }, mut transaction) = (get(caller, id).await?, caller.begin().await?);
+    caller.forget_claims(&mut transaction, &[tables.tables, jobs].concat()).await?;
+    caller.query("DELETE FROM cohorts WHERE tenant = $1 AND id = $2").bind(id).execute(&mut *transaction).await?;
+    erasure::commit(caller, transaction, id, None).await
 }

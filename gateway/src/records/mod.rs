@@ -1,10 +1,23 @@
-//! What is stored, and each operation on it. All SQL is here or in `idempotency`.
+//! What is stored, and each operation on it. All SQL is here or in `auth`.
 
 pub mod analyses;
+pub mod audit;
+pub mod batches;
 pub mod cases;
 pub mod cohorts;
+pub mod erasure;
 pub mod files;
+pub mod issuers;
 pub mod keys;
+pub mod messages;
+pub mod models;
+pub mod page;
+pub mod patients;
 pub mod predictions;
 pub mod progress;
+pub mod search;
 pub mod site_maps;
+pub mod studies;
+pub mod tenants;
+pub mod uploads;
+pub mod webhooks;

@@ -13,10 +13,8 @@ pub async fn healthz() -> &'static str {
 /// Whether Postgres and fusion answer.
 #[utoipa::path(get, path = "/readyz", tag = "health", responses((status = OK, description = "Ready.", body = String)))]
 pub async fn readyz(State(app): State<App>) -> Answer<&'static str> {
-    app.pool.acquire().await?;
-    Ok(app
-        .fusion
-        .is_serving()
+    sqlx::Connection::ping(&mut *app.pool.acquire().await?).await?;
+    Ok(crate::fusion::is_serving(&app.fusion)
         .await
         .then_some("ok")
         .ok_or_else(|| Error::unavailable("the fusion service is unavailable"))?)

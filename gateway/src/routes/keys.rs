@@ -1,54 +1,51 @@
-use axum::extract::{Path, State};
+use axum::Json;
+use axum::extract::Path;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
-use immunofuse_domain::checked_text;
 use serde::Deserialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::JsonBody;
-use crate::App;
+use super::extract::JsonBody;
 use crate::auth::Caller;
-use crate::idempotency::Idempotency;
 use crate::problem::Answer;
-use crate::records::keys::{self, ApiKey};
+use crate::records::keys::{self, ApiKey, NewKey};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct NewKey {
-    /// Who will use it.
-    name: String,
+pub struct Rotation {
+    /// How long the old secret goes on working.
+    #[schema(default = 86_400, maximum = 2_592_000)]
+    grace_seconds: Option<u32>,
 }
 
-/// Make a key for a client. Needs the admin key.
-#[utoipa::path(post, path = "/v1/keys", tag = "keys", request_body = NewKey,
+/// Make a key for a client of this tenant.
+#[utoipa::path(post, path = "/v1/keys", tag = "access", security(("bearer" = ["admin"])), request_body = NewKey,
     responses((status = CREATED, description = "The key, shown this once.", body = ApiKey)))]
-pub async fn create_key(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    idempotency: Idempotency,
-    JsonBody(new): JsonBody<NewKey>,
-) -> Answer<(StatusCode, Json<ApiKey>)> {
-    caller.require_admin()?;
-    let name = checked_text(&new.name).map_err(|error| error.at("name"))?;
-    Ok((StatusCode::CREATED, Json(keys::create(&app.pool, &name, &idempotency).await?)))
+pub async fn create_key(caller: Caller, JsonBody(new): JsonBody<NewKey>) -> Answer<(StatusCode, Json<ApiKey>)> {
+    Ok((StatusCode::CREATED, Json(keys::create(&caller, &new).await?)))
 }
 
-/// List the keys, without their secrets. Needs the admin key.
-#[utoipa::path(get, path = "/v1/keys", tag = "keys", responses((status = OK, description = "Oldest first.", body = [ApiKey])))]
-pub async fn list_keys(State(app): State<App>, Extension(caller): Extension<Caller>) -> Answer<Json<Vec<ApiKey>>> {
-    caller.require_admin()?;
-    keys::list(&app.pool).await.map(Json)
+/// List the keys, without their secrets.
+#[utoipa::path(get, path = "/v1/keys", tag = "access", security(("bearer" = ["admin"])),
+    responses((status = OK, description = "Oldest first.", body = [ApiKey])))]
+pub async fn list_keys(caller: Caller) -> Answer<Json<Vec<ApiKey>>> {
+    keys::list(&caller).await.map(Json)
 }
 
-/// Revoke a key. Needs the admin key.
-#[utoipa::path(delete, path = "/v1/keys/{id}", tag = "keys", params(("id" = Uuid, Path)),
-    responses((status = NO_CONTENT, description = "Revoked.")))]
-pub async fn revoke_key(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+/// Give a key a new secret.
+#[utoipa::path(post, path = "/v1/keys/{id}/rotations", tag = "access", security(("bearer" = ["admin"])), params(("id" = Uuid, Path)),
+    request_body = Option<Rotation>, responses((status = CREATED, description = "The key, with its new secret shown this once.", body = ApiKey)))]
+pub async fn rotate_key(
+    caller: Caller,
     Path(id): Path<Uuid>,
-) -> Answer<StatusCode> {
-    caller.require_admin()?;
-    keys::revoke(&app.pool, id).await.map(|()| StatusCode::NO_CONTENT)
+    JsonBody(rotation): JsonBody<Rotation>,
+) -> Answer<(StatusCode, Json<ApiKey>)> {
+    Ok((StatusCode::CREATED, Json(keys::rotate(&caller, id, rotation.grace_seconds).await?)))
+}
+
+/// Revoke a key, and any earlier secret of it.
+#[utoipa::path(delete, path = "/v1/keys/{id}", tag = "access", security(("bearer" = ["admin"])), params(("id" = Uuid, Path)),
+    responses((status = NO_CONTENT, description = "Revoked.")))]
+pub async fn revoke_key(caller: Caller, Path(id): Path<Uuid>) -> Answer<StatusCode> {
+    keys::revoke(&caller, id).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
+use super::standards::fhir;
 use crate::problem::{self, Problem};
 
 #[derive(OpenApi)]
@@ -23,15 +24,27 @@ pub fn base() -> utoipa::openapi::OpenApi {
 
 pub fn completed(document: utoipa::openapi::OpenApi) -> Value {
     let mut document = json!(document);
-    document["components"]["securitySchemes"] = json!({"apiKey": {"type": "http", "scheme": "bearer"}});
+    document["components"]["securitySchemes"] = json!({"bearer": {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "An API key, or a token of a registered issuer. Each operation lists the scopes that it needs.",
+    }});
     for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in methods.as_object_mut().into_iter().flatten() {
-            operation["responses"]["default"] = json!({
-                "description": "A refusal or failure, with its cause.",
-                "content": {problem::MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
-            });
-            if path.starts_with("/v1/") {
-                operation["security"] = json!([{"apiKey": []}]);
+            let content = match path.starts_with("/fhir") {
+                true => {
+                    json!({fhir::MEDIA_TYPE: {"schema": {"type": "object", "required": ["resourceType", "issue"]}}})
+                }
+                false => json!({problem::MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}),
+            };
+            operation["responses"]["default"] =
+                json!({"description": "A refusal or failure, with its cause.", "content": content});
+            // utoipa writes a body that may be left out as one that may be null.
+            if let Some(schema) = operation.pointer_mut("/requestBody/content/application~1json/schema")
+                && let Some(given) =
+                    schema["oneOf"].as_array().and_then(|all| all.iter().find(|it| it["$ref"].is_string()))
+            {
+                *schema = given.clone();
             }
             if method == "post" {
                 let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();

@@ -117,6 +117,11 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// A digest of the manifest, which holds the digest of the weights.
+pub fn version_of(manifest_json: &[u8]) -> String {
+    sha256(manifest_json)[..16].to_owned()
+}
+
 impl Bundle {
     /// `read` gives any other of its files.
     pub fn from_files(manifest_json: Vec<u8>, read: Read) -> Result<Self> {
@@ -187,8 +192,7 @@ impl Bundle {
         )
     }
 
-    /// A digest of the manifest, which holds the digest of the weights.
     pub fn version(&self) -> String {
-        sha256(&self.files[0])[..16].to_owned()
+        version_of(&self.files[0])
     }
 }

@@ -8,6 +8,7 @@
 
 mod access;
 pub mod analysis;
+mod archive;
 mod bundle;
 mod calibrator;
 mod chest;
@@ -31,6 +32,7 @@ mod predictor;
 pub mod registry;
 mod remote;
 mod scaling;
+mod scoring;
 mod serial;
 pub mod service;
 pub mod slides;

@@ -25,7 +25,7 @@ fn identity(Extraction { service, recipe, files }: &Extraction) -> (String, Vec<
     (format!("{service} {recipe:?} {}", files.iter().map(shared).collect::<String>()), own)
 }
 
-fn contained<T>(culprit: &str, work: impl FnOnce() -> T) -> Result<T> {
+pub(crate) fn contained<T>(culprit: &str, work: impl FnOnce() -> T) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
         .map_err(|_| Error::internal(format!("{culprit} crashed on this input")))
 }

@@ -10,14 +10,14 @@ use immunofuse_domain::{
 };
 
 use crate::ImageAccess;
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, MANIFEST_FILE, Manifest, version_of};
 use crate::column::Source;
 use crate::formulas::{self, Formula};
 use crate::inputs::Inputs;
 use crate::plan::{self, Needs, Plan};
 use crate::population::Population;
 use crate::scaling::Modality;
-use crate::trained;
+use crate::{model_files, trained};
 
 /// Facts that choose files or raise warnings, and so are not unused although no model reads them as numbers.
 const CONTEXT_FACTS: [&str; 4] = ["sample_id", "gene_panel", "stage", "regimen"];
@@ -32,6 +32,27 @@ pub struct Model {
     population: Population,
     needs: Needs,
     scorer: Scorer,
+}
+
+fn card(name: &str, version: String, manifest: &Manifest) -> ModelCard {
+    let (heads, own, mut seen) = (manifest.heads.iter(), &manifest.heads[0], BTreeSet::new());
+    let features = heads.clone().flat_map(|head| &head.modalities).flat_map(|modality| &modality.features);
+    let later = own.on_treatment.iter().map(|later| &later.validation);
+    let curves = heads.clone().map(|head| head.target.outcome).filter(|outcome| outcome.is_timed());
+    ModelCard {
+        name: name.to_owned(),
+        version,
+        method: own.method.to_string(),
+        description: manifest.population.description.clone(),
+        outcome: own.target.definition(),
+        cancer_types: manifest.population.cancer_types.clone(),
+        synthetic: manifest.population.synthetic,
+        inputs: features.map(|feature| &feature.column.name).filter(|name| seen.insert(*name)).cloned().collect(),
+        modalities: own.modalities.iter().map(|modality| modality.name.clone()).collect(),
+        curves: curves.map(|outcome| outcome.to_string()).collect(),
+        validation: heads.map(|head| &head.validation).chain(later).cloned().collect(),
+        recalibrated_from: manifest.recalibrated_from.clone(),
+    }
 }
 
 impl Model {
@@ -55,7 +76,7 @@ impl Model {
         let folder = Path::new(name_or_folder);
         match Self::built_in(name_or_folder) {
             // `train --out nsclc` followed by `--model nsclc` must not quietly score with another model.
-            Some(_) if folder.join(crate::bundle::MANIFEST_FILE).exists() => {
+            Some(_) if folder.join(MANIFEST_FILE).exists() => {
                 refuse!(
                     "'{name_or_folder}' is both a built-in model and a folder here; write ./{name_or_folder} for the folder"
                 )
@@ -72,24 +93,16 @@ impl Model {
         }
     }
 
+    /// From a manifest alone, whose networks may take long to load.
+    pub(crate) fn card_from(name: &str, manifest_json: &[u8]) -> Result<ModelCard> {
+        match model_files::parse::<Manifest>(MANIFEST_FILE, manifest_json)? {
+            manifest if manifest.heads.is_empty() => refuse!("{MANIFEST_FILE} is damaged"),
+            manifest => Ok(card(name, version_of(manifest_json), &manifest)),
+        }
+    }
+
     pub fn trained(name: &str, bundle: Bundle) -> Self {
-        let manifest = &bundle.manifest;
-        let features = manifest.heads.iter().flat_map(|head| &head.modalities).flat_map(|modality| &modality.features);
-        let later = manifest.heads[0].on_treatment.iter().map(|later| &later.validation);
-        let (validations, mut seen) =
-            (manifest.heads.iter().map(|head| &head.validation).chain(later), BTreeSet::new());
-        let card = ModelCard {
-            name: name.to_owned(),
-            version: bundle.version(),
-            method: manifest.heads[0].method.to_string(),
-            description: manifest.population.description.clone(),
-            outcome: manifest.heads[0].target.definition(),
-            cancer_types: manifest.population.cancer_types.clone(),
-            synthetic: manifest.population.synthetic,
-            inputs: features.map(|feature| &feature.column.name).filter(|name| seen.insert(*name)).cloned().collect(),
-            validation: validations.cloned().collect(),
-            recalibrated_from: manifest.recalibrated_from.clone(),
-        };
+        let (manifest, card) = (&bundle.manifest, card(name, bundle.version(), &bundle.manifest));
         let (population, needs) = (manifest.population.clone(), manifest.needs.clone());
         Self { card, population, needs, scorer: Scorer::Trained(Box::new(bundle)) }
     }
@@ -105,6 +118,8 @@ impl Model {
             cancer_types: population.cancer_types.clone(),
             synthetic: false,
             inputs: formula.inputs.iter().map(|&input| input.to_owned()).collect(),
+            modalities: Vec::new(),
+            curves: Vec::new(),
             validation: Vec::new(),
             recalibrated_from: None,
         };
@@ -126,12 +141,8 @@ impl Model {
         self.bundle().iter().flat_map(|bundle| &bundle.manifest.heads).map(|head| head.target).collect()
     }
 
-    fn modalities(&self) -> impl Iterator<Item = &Modality> {
+    pub(crate) fn modalities(&self) -> impl Iterator<Item = &Modality> {
         self.bundle().into_iter().flat_map(|bundle| &bundle.manifest.heads[0].modalities)
-    }
-
-    pub fn modality_names(&self) -> Vec<&str> {
-        self.modalities().map(|modality| modality.name.as_str()).collect()
     }
 
     pub fn series_names(&self) -> Vec<&str> {
@@ -187,16 +198,6 @@ impl Model {
         let Some(Bundle { manifest, .. }) = self.bundle() else { return Ok(()) };
         manifest.deep_ct.iter().try_for_each(|networks| networks.score(plan, access))?;
         manifest.imaging.read(plan, access, None)
-    }
-
-    /// Whether it scores H&E slides.
-    pub fn reads_he(&self) -> bool {
-        self.needs.he
-    }
-
-    /// Whether it has Deep-CT.
-    pub fn reads_chest(&self) -> bool {
-        self.needs.chest
     }
 
     /// `blocks` answer the plan's extractions, in order.

@@ -7,6 +7,7 @@ use immunofuse_domain::{Block, CaseFile, Error, Extraction, Recipe, Result, Tens
 use immunofuse_runtime::{Store, cache};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
 
 use crate::slides::TileModel;
 use crate::{Asker, FeatureClients, ImageAccess, Progress, registry};
@@ -16,10 +17,16 @@ pub struct Remote {
     pub features: Arc<FeatureClients>,
     pub runtime: Handle,
     pub cancel: CancellationToken,
-    pub wants_pictures: bool,
+    /// Whose analysis this is. A prediction has none.
+    pub cohort: Option<Uuid>,
 }
 
 impl Remote {
+    /// With the cohort, so that erasure reaches it.
+    fn checkpoint_key(&self, training: &str, network: &str) -> String {
+        format!("{}/{training}/{network}", Store::checkpoints_key(self.cohort.unwrap_or_default()))
+    }
+
     pub fn wait<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
         let answer = self.runtime.block_on(self.cancel.run_until_cancelled(call));
         answer.unwrap_or_else(|| Err(Error::unavailable("the work was stopped")))
@@ -28,11 +35,12 @@ impl Remote {
 
 impl ImageAccess for Remote {
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {
-        self.wait(self.features.extract(&Extraction::of_image(recipe, files)))
+        self.wait(self.features.extract(&self.store.tenant, &Extraction::of_image(recipe, files)))
     }
 
     fn stream(&self, recipe: &Recipe, files: &[CaseFile], sink: &mut dyn FnMut(Tensor) -> Result<()>) -> Result<()> {
-        let mut tiles = std::pin::pin!(self.wait(self.features.stream(&Extraction::of_image(recipe, files)))?);
+        let mut tiles =
+            std::pin::pin!(self.wait(self.features.stream(&self.store.tenant, &Extraction::of_image(recipe, files)))?);
         while let Some(tile) = self.wait(async { tiles.next().await.transpose() })? {
             sink(tile)?;
         }
@@ -50,7 +58,7 @@ impl ImageAccess for Remote {
     }
 
     fn wants_pictures(&self) -> bool {
-        self.wants_pictures
+        self.cohort.is_none()
     }
 
     fn keep_picture(&self, files: &[CaseFile], name: &str, png: Vec<u8>) -> Result<()> {
@@ -62,15 +70,15 @@ impl ImageAccess for Remote {
     }
 
     fn checkpoint(&self, training: &str, network: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.wait(self.store.get(&Store::checkpoint_key(training, network)))?.map(Into::into))
+        Ok(self.wait(self.store.get(&self.checkpoint_key(training, network)))?.map(Into::into))
     }
 
     fn keep_checkpoint(&self, training: &str, network: &str, bytes: Vec<u8>) -> Result<()> {
-        self.runtime.block_on(self.store.put(&Store::checkpoint_key(training, network), bytes))
+        self.wait(self.store.put(&self.checkpoint_key(training, network), bytes))
     }
 
     fn drop_checkpoints(&self, training: &str) -> Result<()> {
-        self.runtime.block_on(self.store.erase_checkpoints(training))
+        self.runtime.block_on(self.store.remove(&self.checkpoint_key(training, "")))
     }
 
     fn asker(&self) -> Asker {

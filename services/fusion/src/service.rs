@@ -1,161 +1,182 @@
 //! Fusion over gRPC.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use futures::future::{OptionFuture, join_all};
+use futures::future::OptionFuture;
 use immunofuse_domain::analysis::Task;
 use immunofuse_domain::dated::assessments;
-use immunofuse_domain::{Block, Case, CaseFile, Error, FileKind, Prediction, Result, Service, refuse};
+use immunofuse_domain::{Error, FileKind, ModelCard, Result, Service, refuse};
 use immunofuse_proto::fusion_server::{Fusion, FusionServer};
-use immunofuse_proto::{self as proto, to_status};
-use immunofuse_runtime::{Compute, Store, grpc};
+use immunofuse_proto::{self as proto, Nothing};
+use immunofuse_runtime::grpc::{self, Host, answer};
+use immunofuse_runtime::{Compute, Feed, Store};
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
-use crate::analysis::{self, Finished};
+use crate::analysis::{self, Finished, Monitoring};
 use crate::jobs::Jobs;
-use crate::plan::Plan;
-use crate::registry::Registry;
-use crate::remote::Remote;
-use crate::{FeatureClients, Model};
+use crate::registry::{self, Registry};
+use crate::scoring::Scoring;
+use crate::{FeatureClients, Model, archive};
+
+type Reply<T> = Result<Response<T>, Status>;
 
 struct FusionService {
     registry: Registry,
-    store: Store,
     features: Arc<FeatureClients>,
-    compute: Compute,
-    /// One case's image networks use every thread or the GPU, and take long enough that no other case should wait for them.
-    imaging: Compute,
+    scoring: Scoring,
     jobs: Jobs,
+    /// For reports and archives, which no prediction should wait behind.
+    chores: Compute,
 }
 
 impl FusionService {
-    /// A stored file that no feature service may see.
-    async fn read<T: Send + 'static>(&self, mut file: CaseFile, reader: fn(&CaseFile) -> Result<T>) -> Result<T> {
-        file.path = self.store.locate_file(&file.path)?.1;
-        self.compute.run(move || reader(&file)).await
+    async fn model(&self, store: &Store, name: Option<proto::ModelName>) -> Result<Arc<Model>> {
+        self.registry.get(store, name.unwrap_or_default()).await
     }
 
-    async fn inspect(&self, file: proto::FileRef) -> Result<proto::Inspection> {
+    async fn inspect(&self, store: Store, file: proto::FileRef) -> Result<proto::Inspection> {
         match file.kind.parse::<FileKind>()?.service() {
-            Some(service) => self.features.inspect(service, file).await,
-            None => self.read(file.try_into()?, assessments::inspect).await.map(Into::into),
+            Some(service) => self.features.inspect(&store.tenant, service, file).await,
+            None => self.scoring.read(&store, file.try_into()?, assessments::inspect).await.map(Into::into),
         }
     }
 
-    /// Dropping it stops the work.
-    async fn run_networks(&self, model: Arc<Model>, mut plan: Plan) -> Result<Plan> {
-        let (store, features, cancel) = (self.store.clone(), Arc::clone(&self.features), CancellationToken::new());
-        let _stop = cancel.clone().drop_guard();
-        let remote =
-            Remote { store, features, runtime: tokio::runtime::Handle::current(), cancel, wants_pictures: true };
-        self.imaging.run(move || model.run_networks(&mut plan, &remote).map(|()| plan)).await
+    async fn read_envelope(&self, store: Store, file: proto::FileRef) -> Result<proto::Envelope> {
+        let service = file.kind.parse::<FileKind>()?.service();
+        let read = service.map(|service| self.features.read_envelope(&store.tenant, service, file));
+        OptionFuture::from(read).await.unwrap_or(Ok(proto::Envelope::default()))
     }
 
-    async fn predict(&self, request: proto::PredictRequest) -> Result<Prediction> {
-        let model = self.registry.get(&request.model).await?;
-        if let Some(pinned) = request.model_version.filter(|pinned| *pinned != model.card.version) {
-            refuse!(
-                "the prediction was asked of version {pinned} of {}, which this server no longer has",
-                request.model
-            );
-        }
-        let case: Case = request.case.unwrap_or_default().try_into()?;
-        let mut plan = model.plan(&case)?;
-        if plan.is_on_treatment() {
-            let files = case.files.iter().filter(|file| file.kind == FileKind::Assessments);
-            plan = plan
-                .with_progression(&join_all(files.map(|file| self.read(file.clone(), assessments::of_file))).await)?;
-        }
-        if model.has_networks_to_run(&plan) {
-            plan = self.run_networks(Arc::clone(&model), plan).await?;
-        }
-        // Every call is seen through, so that one service's outage does not waste the others' work.
-        let answers = join_all(plan.extractions.iter().map(|extraction| self.features.extract(extraction))).await;
-        let blocks: Vec<Block> = answers.into_iter().collect::<Result<_>>()?;
-        self.compute.run(move || model.predict(&case, &plan, &blocks.iter().collect::<Vec<_>>())).await
+    async fn import(&self, store: Store, request: proto::Archive) -> Result<ModelCard> {
+        let (name, path) = (request.model.unwrap_or_default().name, store.locate_file(Path::new(&request.key))?.path);
+        registry::check_name(&name)?;
+        let bundle = self.chores.run(move || archive::unpack(&path)).await?;
+        registry::add(&store, &name, &bundle).await?;
+        Ok(Model::trained(&name, bundle).card)
+    }
+
+    async fn export(&self, store: Store, request: proto::Archive) -> Result<Nothing> {
+        let model = self.model(&store, request.model).await?;
+        store.locate_file(Path::new(&request.key))?;
+        let pack = move || match model.bundle() {
+            Some(bundle) => archive::pack(bundle),
+            None => refuse!("{} is a published formula, and has no bundle", model.card.name),
+        };
+        store.put(&request.key, self.chores.run(pack).await?).await.map(|()| Nothing {})
+    }
+
+    async fn monitor(&self, store: Store, request: proto::MonitorRequest) -> Result<proto::Analysis> {
+        let (model, recent) = (self.model(&store, request.model).await?, request.recent.into_iter().map(Into::into));
+        let followed = request.followed.into_iter().filter_map(|it| Some((it.prediction?.into(), it.outcome?.into())));
+        let work = move || {
+            let found = Monitoring::of(&model, &Vec::from_iter(recent), &Vec::from_iter(followed))?;
+            let result_json = serde_json::to_string(&found).map_err(Error::internal)?;
+            Ok(proto::Analysis { result_json, report_html: found.document().html() })
+        };
+        self.chores.run(work).await
     }
 
     /// With the model that it names.
-    async fn task(&self, json: &str) -> Result<(Task, Option<Arc<Model>>)> {
+    async fn task(&self, store: &Store, json: &str) -> Result<(Task, Option<Arc<Model>>)> {
         let task: Task = serde_json::from_str(json).map_err(Error::invalid)?;
         analysis::check(&task)?;
-        let model = OptionFuture::from(task.model().map(|name| self.registry.get(name))).await.transpose()?;
-        Ok((task, model))
+        task.new_name().map(registry::check_name).transpose()?;
+        let model = OptionFuture::from(task.model().map(|name| self.registry.get(store, name.into()))).await;
+        Ok((task, model.transpose()?))
     }
 
-    async fn check_task(&self, json: &str) -> Result<proto::TaskAccepted> {
-        if let Some(name) = self.task(json).await?.0.new_name() {
-            self.registry.check_name(name, None).await?;
-        }
-        Ok(proto::TaskAccepted {})
-    }
-
-    async fn analyse(&self, request: proto::AnalyseRequest) -> Result<proto::Analysis> {
-        let (task, model) = self.task(&request.task.unwrap_or_default().json).await?;
+    async fn analyse(&self, store: Store, request: proto::AnalyseRequest) -> Result<proto::Analysis> {
+        let (task, model) = self.task(&store, &request.task.unwrap_or_default().json).await?;
         let cohort = request.cohort.unwrap_or_default();
-        let Finished { report, bundle } = self.jobs.run(task.clone(), model, cohort, request.cases).await?;
+        let Finished { report, bundle } = self.jobs.run(&store, task.clone(), model, cohort, request.cases).await?;
         if let Some((name, bundle)) = task.new_name().zip(bundle) {
-            self.registry.add(name, &bundle).await?;
+            registry::add(&store, name, &bundle).await?;
         }
         let render = move || Ok((serde_json::to_string(&report).map_err(Error::internal)?, report.document().html()));
-        let (result_json, report_html) = self.compute.run(render).await?;
+        let (result_json, report_html) = self.chores.run(render).await?;
         Ok(proto::Analysis { result_json, report_html })
     }
 }
 
-fn answer<T: Into<U>, U>(result: Result<T>) -> Result<Response<U>, Status> {
-    result.map(|value| Response::new(value.into())).map_err(to_status)
-}
-
 #[tonic::async_trait]
 impl Fusion for FusionService {
-    async fn inspect(&self, request: Request<proto::FileRef>) -> Result<Response<proto::Inspection>, Status> {
-        answer(self.inspect(request.into_inner()).await)
+    type ReadRowsStream = Feed<proto::TableRows>;
+
+    async fn inspect(&self, request: Request<proto::FileRef>) -> Reply<proto::Inspection> {
+        answer(request, |store, file| self.inspect(store, file)).await
     }
 
-    async fn describe_model(&self, request: Request<proto::ModelName>) -> Result<Response<proto::ModelCard>, Status> {
-        answer(self.registry.get(&request.get_ref().name).await.map(|model| model.card.clone()))
+    async fn read_envelope(&self, request: Request<proto::FileRef>) -> Reply<proto::Envelope> {
+        answer(request, |store, file| self.read_envelope(store, file)).await
     }
 
-    async fn list_models(&self, _: Request<proto::ListModelsRequest>) -> Result<Response<proto::ModelCards>, Status> {
-        answer(
-            self.registry
-                .cards()
-                .await
-                .map(|cards| proto::ModelCards { cards: cards.into_iter().map(Into::into).collect() }),
-        )
+    async fn describe_model(&self, request: Request<proto::ModelName>) -> Reply<proto::ModelCard> {
+        answer(request, async |store, name| Ok(self.registry.get(&store, name).await?.card.clone())).await
     }
 
-    async fn predict(&self, request: Request<proto::PredictRequest>) -> Result<Response<proto::Prediction>, Status> {
-        answer(self.predict(request.into_inner()).await)
+    async fn list_models(&self, request: Request<Nothing>) -> Reply<proto::ModelCards> {
+        let listed = |cards: Vec<ModelCard>| proto::ModelCards { cards: cards.into_iter().map(Into::into).collect() };
+        answer(request, async |store, _| registry::cards(&store).await.map(listed)).await
     }
 
-    async fn inspect_cohort(&self, request: Request<proto::Cohort>) -> Result<Response<proto::CohortContents>, Status> {
-        answer(self.jobs.inspect(request.into_inner()).await)
+    async fn import_model(&self, request: Request<proto::Archive>) -> Reply<proto::ModelCard> {
+        answer(request, |store, archive| self.import(store, archive)).await
     }
 
-    async fn check_task(&self, request: Request<proto::Task>) -> Result<Response<proto::TaskAccepted>, Status> {
-        answer(self.check_task(&request.get_ref().json).await)
+    async fn export_model(&self, request: Request<proto::Archive>) -> Reply<Nothing> {
+        answer(request, |store, archive| self.export(store, archive)).await
     }
 
-    async fn analyse(&self, request: Request<proto::AnalyseRequest>) -> Result<Response<proto::Analysis>, Status> {
-        answer(self.analyse(request.into_inner()).await)
+    async fn monitor(&self, request: Request<proto::MonitorRequest>) -> Reply<proto::Analysis> {
+        answer(request, |store, request| self.monitor(store, request)).await
+    }
+
+    async fn predict(&self, request: Request<proto::PredictRequest>) -> Reply<proto::Prediction> {
+        answer(request, async |store, request| {
+            let model = self.model(&store, request.model).await?;
+            self.scoring.one(&store, model, request.case.unwrap_or_default().try_into()?).await
+        })
+        .await
+    }
+
+    async fn predict_many(&self, request: Request<proto::PredictManyRequest>) -> Reply<proto::Scores> {
+        answer(request, async |store, request| {
+            self.scoring.many(&store, self.model(&store, request.model).await?, request.cases).await
+        })
+        .await
+    }
+
+    async fn read_rows(&self, request: Request<proto::Cohort>) -> Reply<Self::ReadRowsStream> {
+        answer(request, async |store, cohort| self.jobs.rows(&store, cohort)).await
+    }
+
+    async fn redact(&self, request: Request<proto::RedactRequest>) -> Reply<Nothing> {
+        answer(request, async |store, request| self.jobs.redact(&store, request).await.map(|()| Nothing {})).await
+    }
+
+    async fn inspect_cohort(&self, request: Request<proto::Cohort>) -> Reply<proto::CohortContents> {
+        answer(request, async |store, cohort| self.jobs.inspect(&store, cohort).await).await
+    }
+
+    async fn check_task(&self, request: Request<proto::Task>) -> Reply<Nothing> {
+        answer(request, async |store, task| self.task(&store, &task.json).await.map(|_| Nothing {})).await
+    }
+
+    async fn analyse(&self, request: Request<proto::AnalyseRequest>) -> Reply<proto::Analysis> {
+        answer(request, |store, request| self.analyse(store, request)).await
     }
 }
 
 /// `url_of` says where each feature service listens.
-pub async fn serve(
+pub fn serve<U: Fn(Service) -> String>(
     listener: TcpListener,
-    url_of: impl Fn(Service) -> String,
-    store: Store,
-    shutdown: CancellationToken,
-) -> Result<()> {
-    let features = Arc::new(FeatureClients::new(url_of)?);
-    let jobs = Jobs::new(store.clone(), Arc::clone(&features))?;
-    let (registry, compute, imaging) = (Registry::new(store.clone()), Compute::default(), Compute::limited_to(1));
-    let service = FusionService { registry, store, features, compute, imaging, jobs };
-    grpc::serve(listener, FusionServer::new(service).max_decoding_message_size(proto::MAX_MESSAGE_BYTES), shutdown)
-        .await
+    url_of: U,
+    host: Host,
+) -> Result<impl Future<Output = Result<()>> + use<U>> {
+    let features = Arc::new(FeatureClients::new(url_of, &host.trust)?);
+    let (scoring, jobs) = (Scoring::new(Arc::clone(&features))?, Jobs::new(Arc::clone(&features))?);
+    let service = FusionService { registry: Registry::default(), features, scoring, jobs, chores: Compute::default() };
+    Ok(grpc::serve(listener, FusionServer::new(service).max_decoding_message_size(proto::MAX_MESSAGE_BYTES), host))
 }

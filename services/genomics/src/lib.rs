@@ -24,6 +24,7 @@ use std::sync::Arc;
 use features::Tested;
 pub use formats::kind_of;
 use formats::{Reading, is_one_patients};
+use immunofuse_domain::envelope::Envelope;
 use immunofuse_domain::text::Text;
 use immunofuse_domain::{
     Block, BlockRow, CaseFile, Extractor, FileKind, Inspection, Ledger, Recipe, Result, RowKey, Service, refuse,
@@ -136,6 +137,10 @@ impl Extractor for Genomics {
 
     fn inspect(&self, file: &CaseFile) -> Result<Inspection> {
         inspection(std::slice::from_ref(file), Ledger::LISTED_OVER_HTTP)
+    }
+
+    fn envelope(&self, file: &CaseFile) -> Result<Envelope> {
+        immunofuse_interchange::envelope(file, &reports::recognise)
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use codes::Codes;
 use immunofuse_domain::dated::visits;
+use immunofuse_domain::envelope::Envelope;
 use immunofuse_domain::text::Text;
 use immunofuse_domain::{Block, CaseFile, Extractor, FileKind, Inspection, Ledger, Recipe, Result, Service, refuse};
 use immunofuse_interchange::Intake;
@@ -73,6 +74,11 @@ impl Extractor for LabSeries {
         }
         let series = read_one(std::slice::from_ref(file), Ledger::LISTED_OVER_HTTP)?;
         series.check_not_empty().map(|()| series.into_inspection())
+    }
+
+    fn envelope(&self, file: &CaseFile) -> Result<Envelope> {
+        let codes = Codes::of(file.site.as_deref())?;
+        immunofuse_interchange::envelope(file, &|code| codes.coded(code))
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {

@@ -18,6 +18,7 @@ mod tiles;
 mod view;
 
 use immunofuse_domain::catalogue::{ANNOTATION_LAYERS, HE_TILES, STAIN_VECTORS, TILE_GRID, TILE_IMAGE};
+use immunofuse_domain::envelope::Envelope;
 use immunofuse_domain::{
     Block, BlockRow, CaseFile, Extractor, FileKind, Inspection, Recipe, Result, RowKey, Service, Tensor, refuse,
 };
@@ -140,6 +141,10 @@ impl Extractor for Pathology {
         }
         let Slide { size: [width, height], mpp, .. } = open_slide(file)?;
         Ok(format!("a slide of {width} x {height} pixels of {mpp} um").into())
+    }
+
+    fn envelope(&self, file: &CaseFile) -> Result<Envelope> {
+        file.read(immunofuse_dicom::envelope)
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {

@@ -18,6 +18,7 @@ mod volume;
 
 pub use recipe::recipe;
 
+use immunofuse_domain::envelope::Envelope;
 use immunofuse_domain::{Block, CaseFile, Extractor, FileKind, Inspection, Recipe, Result, refuse};
 
 use formats::Contents;
@@ -60,6 +61,10 @@ impl Extractor for Radiology {
 
     fn inspect(&self, file: &CaseFile) -> Result<Inspection> {
         (if file.kind == FileKind::CtMask { inspect_mask(file) } else { inspect_scan(file) }).map(Inspection::from)
+    }
+
+    fn envelope(&self, file: &CaseFile) -> Result<Envelope> {
+        file.read(immunofuse_dicom::envelope)
     }
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block> {

@@ -3,12 +3,12 @@
 use immunofuse_domain::analysis::Breakdown;
 use immunofuse_domain::cohort::Member;
 use immunofuse_domain::{Block, Case, ErrorKind, Outcome, Prediction, Result, Target, refuse};
-use immunofuse_stats::{Outcomes, antolini_c, mean};
+use immunofuse_stats::{Outcomes, antolini_c};
 
 use super::assessment::Assessment;
-use super::probabilities::{Forecast, horizon};
+use super::probabilities::Forecast;
 use super::{ModelName, Report, over_time};
-use crate::calibrator::{HIGH_RISK, MONTHS};
+use crate::calibrator::MONTHS;
 use crate::inputs::Inputs;
 use crate::local::with_blocks;
 use crate::messages::{all_good, anonymous, summarise};
@@ -26,7 +26,7 @@ const MIN_TO_RECALIBRATE: usize = 20;
 const CAUTIONS: [&str; 5] = ["driver", "population", "assumed_cancer_type", "tmb_assay", "out_of_range"];
 
 /// The calibrated log odds of no benefit, or log hazard ratio, from the model's head for an outcome.
-fn log_risk(prediction: &Prediction, head: Outcome) -> Option<f64> {
+pub(super) fn log_risk(prediction: &Prediction, head: Outcome) -> Option<f64> {
     match head.is_timed() {
         true => prediction.curve(head).map(|curve| curve.hazard_ratio.ln()),
         false => prediction.response_probability.map(|chance| ((1.0 - chance) / chance).ln().clamp(-700.0, 700.0)),
@@ -121,24 +121,6 @@ impl Predicted {
         Ok(Self { scored: Scored::new(patients.sample(), vec![risks]), patients, predictions, checkpoints, later })
     }
 
-    fn forecast(&self) -> Option<Forecast> {
-        let (predictions, outcome) = (self.predictions.iter(), self.patients.outcome);
-        let (months, threshold) = match &self.scored.sample.outcomes {
-            Outcomes::Timed(followed) => (horizon(followed), 0.5),
-            Outcomes::Binary(_) => {
-                (0.0, mean(&predictions.clone().map(|one| one.base_rate).collect::<Option<Vec<_>>>()?))
-            }
-        };
-        let probability = |one: &Prediction| {
-            if outcome.is_timed() { one.curve(outcome)?.at(months) } else { one.response_probability }
-        };
-        let groups = predictions
-            .clone()
-            .map(|one| one.group.as_ref().filter(|_| !outcome.is_timed()).map(|group| group == HIGH_RISK));
-        let probabilities = predictions.map(probability).collect::<Option<_>>()?;
-        Some(Forecast { probabilities, months, threshold, above_roc_threshold: groups.collect() })
-    }
-
     /// By the predicted curves, at the times that every patient's has.
     fn antolini_c(&self) -> Option<f64> {
         let Outcomes::Timed(followed) = &self.scored.sample.outcomes else { return None };
@@ -155,7 +137,8 @@ impl Predicted {
         let mut report =
             Report::new(task, model.card.method.clone(), patients, scored.validation(patients.outcome, None)?);
         // A probability of one outcome says nothing of how often another happens.
-        let forecast = self.forecast().filter(|_| model.targets().contains(&patients.target()));
+        let forecast = Forecast::of(self.predictions.iter(), patients.outcome, &scored.sample.outcomes)
+            .filter(|_| model.targets().contains(&patients.target()));
         report.over_time = over_time::of(&self.checkpoints, std::slice::from_ref(&self.later), patients.outcome, None);
         report.is_serial = model.has_timeline();
         report.model = Some(ModelName { name: model.card.name.clone(), version: model.card.version.clone() });

@@ -11,6 +11,7 @@ mod deep_ct;
 mod document;
 mod effects;
 mod evaluation;
+mod monitoring;
 mod nuclei;
 mod over_time;
 mod probabilities;
@@ -24,6 +25,7 @@ use std::collections::BTreeMap;
 
 use immunofuse_domain::analysis::{Breakdown, Design, Method, Task};
 use immunofuse_domain::{Error, RESEARCH_NOTICE, Result, Validation, refuse};
+pub use monitoring::Monitoring;
 use serde::Serialize;
 
 use crate::population::Population;

@@ -1,11 +1,12 @@
 //! Whether probabilities come true, and what acting on them would do.
 
+use immunofuse_domain::{Outcome, Prediction};
 use immunofuse_stats::classification::{self, CalibrationBin, Classification, net_benefit, quantile_groups};
 use immunofuse_stats::regression::Regression;
 use immunofuse_stats::{Estimate, Followed, KaplanMeier, Matrix, Outcomes, mean, pick, youden_threshold};
 use serde::Serialize;
 
-use crate::calibrator::{Calibrator, MONTHS};
+use crate::calibrator::{Calibrator, HIGH_RISK, MONTHS};
 use crate::training::patients::Sample;
 
 /// However many folds there are, the calibration is fitted no more often than this.
@@ -84,6 +85,28 @@ pub struct AtThreshold {
 }
 
 impl Forecast {
+    /// `None` unless every prediction has a probability of the outcome.
+    pub fn of<'a>(
+        predictions: impl Iterator<Item = &'a Prediction> + Clone,
+        outcome: Outcome,
+        outcomes: &Outcomes,
+    ) -> Option<Self> {
+        let (months, threshold) = match outcomes {
+            Outcomes::Timed(followed) => (horizon(followed), 0.5),
+            Outcomes::Binary(_) => {
+                (0.0, mean(&predictions.clone().map(|one| one.base_rate).collect::<Option<Vec<_>>>()?))
+            }
+        };
+        let probability = |one: &Prediction| {
+            if outcome.is_timed() { one.curve(outcome)?.at(months) } else { one.response_probability }
+        };
+        let groups = predictions
+            .clone()
+            .map(|one| one.group.as_ref().filter(|_| !outcome.is_timed()).map(|group| group == HIGH_RISK));
+        let probabilities = predictions.map(probability).collect::<Option<_>>()?;
+        Some(Self { probabilities, months, threshold, above_roc_threshold: groups.collect() })
+    }
+
     pub fn is_high_risk(&self, place: usize) -> bool {
         self.above_roc_threshold.as_ref().map_or(self.probabilities[place] < self.threshold, |above| above[place])
     }

@@ -3,6 +3,7 @@
 
 mod collection;
 mod dataset;
+mod envelope;
 pub mod run_length;
 mod syntax;
 
@@ -10,6 +11,7 @@ pub use collection::Collection;
 pub use dataset::{File, ITEM, Item, SEQUENCE_END, damaged};
 pub use dicom_core::{Tag, VR};
 pub use dicom_dictionary_std::tags;
+pub use envelope::envelope;
 pub use syntax::{Codec, Layout};
 
 /// `None` unless the file starts as a zip or DICOM does.

@@ -299,7 +299,7 @@ pub enum Task {
     },
     /// Train and calibrate a model.
     Train {
-        /// What the model will be called.
+        /// A name that is in use gets a further version, which serves once it is promoted.
         name: String,
         #[serde(default)]
         design: Design,
@@ -321,6 +321,13 @@ pub enum Task {
 impl Task {
     /// The model that it reads.
     pub fn model(&self) -> Option<&str> {
+        match self {
+            Self::Evaluate { model, .. } | Self::Recalibrate { model, .. } => Some(model),
+            _ => None,
+        }
+    }
+
+    pub fn model_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::Evaluate { model, .. } | Self::Recalibrate { model, .. } => Some(model),
             _ => None,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::envelope::Envelope;
 use crate::{Block, CaseFile, Error, Inspection, Result, Tensor, refuse};
 
 /// The four feature services.
@@ -98,6 +99,9 @@ pub trait Extractor: Send + Sync {
 
     /// Checks that one file is readable and of the kind claimed, and says what it holds.
     fn inspect(&self, file: &CaseFile) -> Result<Inspection>;
+
+    /// Empty for a format that names no patient.
+    fn envelope(&self, file: &CaseFile) -> Result<Envelope>;
 
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block>;
 

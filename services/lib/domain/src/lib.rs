@@ -11,6 +11,7 @@ pub mod catalogue;
 mod clinical;
 pub mod cohort;
 pub mod dated;
+pub mod envelope;
 mod error;
 mod extractor;
 mod file;
@@ -20,7 +21,9 @@ mod lesion;
 mod moment;
 mod outcome;
 mod prediction;
+pub mod scores;
 mod site_map;
+pub mod spreadsheet;
 pub mod table;
 pub mod text;
 pub mod tiles;
@@ -37,7 +40,7 @@ pub use follow_up::{FollowUp, Recist, Target};
 pub use ledger::{Fate, Inspection, Ledger, Place};
 pub use lesion::{LesionSites, Site};
 pub use moment::Moment;
-pub use outcome::{Observed, Outcome, Recorded, names_an_outcome};
+pub use outcome::{Observed, Outcome, Recorded, Reported, names_an_outcome};
 pub use prediction::{
     ChestReport, Interval, ModalityReport, ModelCard, Prediction, SlideReport, SurvivalCurve, SurvivalPoint,
     TimelinePoint, Validation, VisitWeight,

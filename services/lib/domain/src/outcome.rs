@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::dated::assessments::Assessment;
 use crate::table::Row;
-use crate::{Error, Recist, Result, refuse, table};
+use crate::{Error, Recist, Result, checked_text, refuse, table};
 
 /// What a model predicts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -37,6 +37,47 @@ pub struct Recorded {
     timed: Vec<(Outcome, Result<Observed>)>,
     /// From each table that has any.
     pub assessments: Vec<Result<Vec<Assessment>>>,
+}
+
+/// What became of a stored case. No model is ever given it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = CaseOutcome)]
+pub struct Reported {
+    /// The best overall response: CR, PR, SD, PD or NE.
+    pub bor: Option<String>,
+    /// From the first dose.
+    pub pfs_months: Option<f64>,
+    /// False if censored.
+    pub pfs_event: Option<bool>,
+    pub os_months: Option<f64>,
+    pub os_event: Option<bool>,
+}
+
+impl Reported {
+    const MOST_MONTHS: f64 = 1_200.0;
+
+    /// Refuses what cannot have happened.
+    pub fn recorded(&self) -> Result<Recorded> {
+        Recist::read(self.bor.as_deref().map(checked_text).transpose().map_err(|error| error.at("bor"))?.as_deref())?;
+        let mut timed = Vec::new();
+        for (outcome, given) in
+            Outcome::TIMED.into_iter().zip([(self.pfs_months, self.pfs_event), (self.os_months, self.os_event)])
+        {
+            match given {
+                (Some(months @ 0.0..=Self::MOST_MONTHS), Some(event)) => {
+                    timed.push((outcome, Ok(Observed::Timed { months, event })))
+                }
+                (Some(months), Some(_)) => refuse!("{outcome}_months: {months} is impossible"),
+                (None, None) => {}
+                _ => refuse!("give {outcome}_months and {outcome}_event together"),
+            }
+        }
+        if self.os_event == Some(true) && self.pfs_months > self.os_months {
+            refuse!("pfs_months is after the death at os_months");
+        }
+        Ok(Recorded { bor: self.bor.clone(), timed, ..Recorded::default() })
+    }
 }
 
 /// Whether a column's name suggests something that became known only after treatment.

@@ -4,6 +4,7 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::catalogue::{DEEP_CT_SCORE, HE_SCORE};
 use crate::{Outcome, Warning};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -155,6 +156,10 @@ impl Prediction {
         let name = outcome.to_string();
         self.survival.iter().find(|curve| curve.outcome == name)
     }
+
+    pub fn warnings_cell(&self) -> String {
+        Vec::from_iter(self.warnings.iter().map(|warning| warning.message.as_str())).join(" | ")
+    }
 }
 
 /// How well patients were ranked by a model that had not seen them.
@@ -193,8 +198,22 @@ pub struct ModelCard {
     /// Trained on synthetic data, so it scores only test cases.
     pub synthetic: bool,
     pub inputs: Vec<String>,
+    pub modalities: Vec<String>,
+    /// The outcomes that it gives survival curves of.
+    pub curves: Vec<String>,
     /// By cross-validation: of its outcome, then of any further survival curves, and then on treatment. A formula has none.
     pub validation: Vec<Validation>,
     /// The version that this one was made from, by recalibration for a site.
     pub recalibrated_from: Option<String>,
+}
+
+impl ModelCard {
+    pub fn reads_he(&self) -> bool {
+        self.inputs.iter().any(|input| input == HE_SCORE)
+    }
+
+    /// Whether it has Deep-CT.
+    pub fn reads_chest(&self) -> bool {
+        self.inputs.iter().any(|input| input == DEEP_CT_SCORE)
+    }
 }

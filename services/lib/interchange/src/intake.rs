@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use immunofuse_domain::text::Text;
 use immunofuse_domain::{CaseFile, Fate, Ledger, Moment, Place, Result, Warning};
 
+use crate::envelope::Heard;
 use crate::patients::{Owners, Patients, Whose};
 use crate::{Concept, Format, Observation, Status, fhir, hl7};
 
@@ -40,6 +41,8 @@ pub struct Intake<T> {
     pub(crate) scopes: u32,
     /// Digests of the resources kept.
     pub(crate) seen: HashSet<u64>,
+    /// Only when an envelope is wanted.
+    pub(crate) heard: Option<Heard>,
 }
 
 impl<T: Clone> Intake<T> {
@@ -53,7 +56,7 @@ impl<T: Clone> Intake<T> {
         };
         let (zones, reports, specimens, scopes, seen) = Default::default();
         let (patients, piles) = (Patients::for_cases(cases), (0..cases).map(pile).collect());
-        Self { patients, piles, zones, reports, specimens, scopes, seen }
+        Self { patients, piles, zones, reports, specimens, scopes, seen, heard: None }
     }
 
     /// Reads the `file`th file of each case, which is the same but for its `patient`. Text in neither FHIR nor HL7 is

@@ -1,6 +1,7 @@
 //! Observations from FHIR R4 and HL7 v2, sorted by patient and with their versions settled. Genomics and the lab
 //! series each say which codes they want, and test it through their own results. It may not depend on tokio or tonic.
 
+mod envelope;
 mod fhir;
 mod hl7;
 mod intake;
@@ -9,6 +10,7 @@ mod patients;
 mod value;
 mod versions;
 
+pub use envelope::envelope;
 use immunofuse_domain::{Result, refuse};
 pub use intake::{Intake, Pile, Recognise};
 pub use observation::{Coding, Concept, Details, Observation, Status};

@@ -21,7 +21,8 @@ impl Compute {
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let turn = Arc::clone(&self.0).acquire_owned().await.map_err(Error::internal)?;
         // The turn moves with the work, which goes on even if its caller gives up.
-        let task = tokio::task::spawn_blocking(move || (work(), turn).0);
+        let span = tracing::Span::current();
+        let task = tokio::task::spawn_blocking(move || (span.in_scope(work), turn).0);
         task.await.map_err(|_| Error::internal("the computation crashed on this input"))?
     }
 }

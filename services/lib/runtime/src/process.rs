@@ -1,19 +1,25 @@
-use std::io::{self, IsTerminal};
+use std::fmt::Display;
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::str::FromStr;
 
+use immunofuse_domain::{Error, Result, table};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
-/// Logs to standard error, filtered by `RUST_LOG`.
-pub fn start_logging() {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,immunofuse=info,sqlx=error".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_ansi(io::stderr().is_terminal())
-        .with_writer(io::stderr)
-        .init();
+/// An environment variable. An empty one counts as unset, as Compose files often leave one.
+pub fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn parsed_setting<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {
+    setting(name).map(|text| text.trim().parse().map_err(|error| Error::invalid(error).at(name))).transpose()
+}
+
+/// Off unless it is set.
+pub fn switch(name: &str) -> Result<bool> {
+    setting(name).map_or(Ok(false), |text| table::parse_flag(&text).map_err(|error| error.at(name)))
 }
 
 /// A token that SIGINT or SIGTERM cancels.

@@ -4,6 +4,7 @@ use immunofuse_stats::Estimate;
 use super::format::{estimate, optional, p_value, rounded};
 use crate::analysis::Report;
 use crate::analysis::assessment::Assessment;
+use crate::analysis::probabilities::Calibration;
 use crate::analysis::subgroups::Subgroups;
 use crate::analysis::survival::{RiskGroup, Split, Survival};
 
@@ -51,17 +52,16 @@ pub fn roc(report: &Report, assessment: &Assessment) -> Option<Chart> {
     Some(Chart { title: "ROC curves".into(), x, y, series })
 }
 
-pub fn calibration(assessment: &Assessment) -> Option<Chart> {
-    let calibration = assessment.calibration.as_ref()?;
+pub fn calibration(calibration: &Calibration) -> Chart {
     let points = calibration.curve.iter().map(|bin| with_interval(bin.predicted, bin.observed));
     let [x, y] = ["Predicted probability", "Observed share"].map(|label| Axis::linear(label, 0.0, 1.0));
     let title = calibration.months.map_or("Calibration".to_owned(), |months| format!("Calibration at {months} months"));
-    Some(Chart {
+    Chart {
         title,
         x,
         y,
         series: vec![Series::new("Groups of like size, with 95% intervals", Mark::Dots, points), diagonal()],
-    })
+    }
 }
 
 pub fn decision_curve(assessment: &Assessment) -> Option<Chart> {

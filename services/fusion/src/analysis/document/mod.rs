@@ -3,6 +3,7 @@
 mod deep_ct;
 mod figures;
 mod format;
+mod monitoring;
 mod study;
 mod tables;
 
@@ -123,8 +124,11 @@ impl Report {
 
     fn assessed<'a>(&self, assessment: &'a Assessment) -> Vec<Section> {
         let (measure, mut sections) = (self.measure(), Vec::new());
-        let charts =
-            [figures::roc(self, assessment), figures::calibration(assessment), figures::decision_curve(assessment)];
+        let charts = [
+            figures::roc(self, assessment),
+            assessment.calibration.as_ref().map(figures::calibration),
+            figures::decision_curve(assessment),
+        ];
         if charts.iter().any(Option::is_some) {
             sections.push(section(
                 "Ranking and calibration",

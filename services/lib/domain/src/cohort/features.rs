@@ -1,7 +1,7 @@
 //! Tables of ready features, with a row per case, per visit, or per lesion and perturbation.
 
 use std::borrow::Borrow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::path::Path;
 
@@ -12,6 +12,7 @@ use crate::{Block, BlockRow, Case, Error, Recipe, Recorded, Result, RowKey, Site
 
 /// The names in the tables of Vanguri 2022 come after ours.
 const STUDY_ID: &str = "main_index";
+const IDS: [&str; 4] = [ID_COLUMNS[0], ID_COLUMNS[1], ID_COLUMNS[2], STUDY_ID];
 const LESION_COLUMNS: [&str; 3] = ["lesion", "lesion_id", "lesion_index"];
 /// Not a bare `date`, which a table of baseline features may well have.
 const VISIT_COLUMNS: [&str; 2] = ["time", "visit_date"];
@@ -121,12 +122,26 @@ fn join<K: Borrow<str> + Eq + Hash, T>(
     [listed, by_case.len()]
 }
 
-fn add_table(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]) -> Result<usize> {
+/// With our names for its columns, and the place of the one that names a case.
+fn read_table(path: &Path, renames: &[Rename]) -> Result<(Table, Vec<String>, usize)> {
     let own = |keys: &[String]| Vec::from_iter(renames.iter().filter(|rename| keys.contains(&rename.theirs)).cloned());
-    let ids = [&ID_COLUMNS[..], &[STUDY_ID]].concat();
-    let table = Table::read(path, "a case_id column", |keys| table::has_any(&renamed(keys, &own(keys)), &ids))?;
+    let table = Table::read(path, "a case_id column", |keys| table::has_any(&renamed(keys, &own(keys)), &IDS))?;
     let names = renamed(table.keys(), &own(table.keys()));
-    let id = id_column(&names, &ids)?;
+    id_column(&names, &IDS).map(|id| (table, names, id))
+}
+
+/// Any table of a cohort as CSV, with the rows of these cases only.
+pub fn with_only(path: &Path, renames: &[Rename], kept: &HashSet<String>) -> Result<Vec<u8>> {
+    let ((table, names, id), mut writer) = (read_table(path, renames)?, csv::Writer::from_writer(Vec::new()));
+    writer.write_record((0..names.len()).map(|column| table.header(column))).map_err(Error::internal)?;
+    for row in table.rows().filter(|row| kept.contains(row.raw(id))) {
+        writer.write_record((0..names.len()).map(|column| row.raw(column))).map_err(Error::internal)?;
+    }
+    writer.into_inner().map_err(Error::internal)
+}
+
+fn add_table(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]) -> Result<usize> {
+    let (table, names, id) = read_table(path, renames)?;
     let column = |among: &[&str]| among.iter().find_map(|wanted| names.iter().position(|name| name == wanted));
     let [listed, strangers] = match (column(&VISIT_COLUMNS), LesionColumns::find(&names)) {
         (Some(time), _) => {
@@ -140,7 +155,7 @@ fn add_table(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]
         (None, Some(columns)) => {
             let is_feature = |column: &usize| {
                 let (name, reserved) =
-                    (&names[*column], [&ids[..], &Recorded::COLUMNS, &LESION_COLUMNS, &NOT_FEATURES]);
+                    (&names[*column], [&IDS[..], &Recorded::COLUMNS, &LESION_COLUMNS, &NOT_FEATURES]);
                 // A column without one number is remarks. Among numbers, a word is a slip, and is reported.
                 let has_numbers = || table.rows().any(|row| matches!(row.number(*column), Ok(Some(_))));
                 has_numbers()
@@ -159,7 +174,7 @@ fn add_table(members: &mut [Member], path: &Path, name: &str, renames: &[Rename]
             let names =
                 names.iter().map(|name| if name == STUDY_ID && names[id] == STUDY_ID { "case_id" } else { name });
             // A repeat comes last, and so its error stands.
-            let rows = members_of(path, &table, &[], names.map(str::to_owned).collect(), &ids)?.into_iter();
+            let rows = members_of(path, &table, &[], names.map(str::to_owned).collect(), &IDS)?;
             let by_case =
                 rows.map(|row| (row.case_id, row.case.map_err(|error| error.at(format_args!("line {}", row.line)))));
             join(members, name, by_case.collect(), |case, _, more| add_facts(case, more?))

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use features::add_features;
+pub use features::{add_features, with_only};
 pub use study::case_list;
 
 use crate::table::{self, Row, Table};
@@ -107,25 +107,29 @@ fn read_case(path: &Path, table: &Table, names: &[String], row: Row) -> Result<C
     Ok(case)
 }
 
-/// A spreadsheet may save 100% as 1, which alone would pass for 1%.
-fn refuse_fractional_tps(table: &Table, names: &[String], members: &mut [Member]) {
-    let Some(column) = names.iter().position(|name| name == "pdl1_tps") else { return };
-    let score = |row: Row| row.number(column).ok().flatten();
-    if table.rows().filter_map(score).all(|tps| tps <= 1.0)
-        && table.rows().filter_map(score).any(|tps| tps.fract() > 0.0)
-    {
-        for (member, _) in members.iter_mut().zip(table.rows()).filter(|(_, row)| score(*row) == Some(1.0)) {
-            member.case = Err(Error::invalid("pdl1_tps: this column holds fractions; write 100 for 100%"));
-        }
-    }
+/// The PD-L1 column, if it holds fractions. A spreadsheet may save 100% as 1, which alone would pass for 1%.
+fn fractional_tps(table: &Table, names: &[String]) -> Option<usize> {
+    let column = names.iter().position(|name| name == "pdl1_tps")?;
+    let scores = || table.rows().filter_map(|row| row.number(column).ok().flatten());
+    (scores().all(|tps| tps <= 1.0) && scores().any(|tps| tps.fract() > 0.0)).then_some(column)
+}
+
+/// Hands over a table's members one at a time. It opens no file that the table names.
+pub fn each_member(path: &Path, renames: &[Rename], visit: impl FnMut(Member) -> Result<()>) -> Result<()> {
+    let has_id = |keys: &[String]| renamed(keys, renames).iter().any(|name| ID_COLUMNS.contains(&name.as_str()));
+    let table = Table::read(path, "a case_id or patient_id column (name yours with --map case_id=COLUMN)", has_id)?;
+    members_of(path, &table, renames, renamed(table.keys(), renames), &ID_COLUMNS)?.try_for_each(visit)
 }
 
 /// The table alone. It opens no file that the table names.
 pub fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
     if !path.is_dir() {
-        let has_id = |keys: &[String]| renamed(keys, renames).iter().any(|name| ID_COLUMNS.contains(&name.as_str()));
-        let table = Table::read(path, "a case_id or patient_id column (name yours with --map case_id=COLUMN)", has_id)?;
-        return members_of(path, &table, renames, renamed(table.keys(), renames), &ID_COLUMNS);
+        let mut members = Vec::new();
+        each_member(path, renames, |member| {
+            members.push(member);
+            Ok(())
+        })?;
+        return Ok(members);
     }
     let table = study::read(path)?;
     let mut names = renamed(table.keys(), renames);
@@ -136,7 +140,7 @@ pub fn read_members(path: &Path, renames: &[Rename]) -> Result<Vec<Member>> {
     }
     let is_unread_outcome = |name: &&mut String| names_an_outcome(name) && !Recorded::COLUMNS.contains(&name.as_str());
     names.iter_mut().filter(is_unread_outcome).for_each(String::clear);
-    members_of(&path.join(study::SAMPLES), &table, renames, names, &["case_id", "sample_id"])
+    members_of(&path.join(study::SAMPLES), &table, renames, names, &["case_id", "sample_id"]).map(Iterator::collect)
 }
 
 /// The place of the first of `ids` among a table's names, no two of which may be the same.
@@ -147,17 +151,29 @@ fn id_column(names: &[String], ids: &[&str]) -> Result<usize> {
 }
 
 /// `names` are ours for the table's columns, and the first of `ids` among them names a case.
-fn members_of(path: &Path, table: &Table, renames: &[Rename], names: Vec<String>, ids: &[&str]) -> Result<Vec<Member>> {
+fn members_of<'a>(
+    path: &'a Path,
+    table: &'a Table,
+    renames: &[Rename],
+    names: Vec<String>,
+    ids: &[&str],
+) -> Result<impl Iterator<Item = Member> + use<'a>> {
     if let Some(rename) = renames.iter().find(|rename| !table.keys().contains(&rename.theirs)) {
         refuse!("has no column '{}' to read as {}", rename.theirs, rename.ours);
     }
     let (id, column) = (id_column(&names, ids)?, |name: &str| names.iter().position(|ours| ours == name));
     let (patient, outcomes) = (column("patient_id"), Recorded::COLUMNS.map(column));
 
-    let mut first_lines = HashMap::new();
-    let member = |row: Row| {
+    if table.rows().len() == 0 {
+        refuse!("has a header but no patients");
+    }
+    let (mut first_lines, fractions) = (HashMap::new(), fractional_tps(table, &names));
+    let member = move |row: Row<'a>| {
         let case_id = row.raw(id).to_owned();
-        let case = match *first_lines.entry(case_id.clone()).or_insert(row.line()) {
+        let case = match *first_lines.entry(row.raw(id)).or_insert(row.line()) {
+            _ if row.number(fractions) == Ok(Some(1.0)) => {
+                Err(Error::invalid("pdl1_tps: this column holds fractions; write 100 for 100%"))
+            }
             _ if case_id.is_empty() => Err(Error::invalid(format!("{} is empty", names[id]))),
             first if first != row.line() => {
                 Err(Error::invalid(format!("{} repeats line {first}; remove the duplicate", names[id])))
@@ -172,12 +188,7 @@ fn members_of(path: &Path, table: &Table, renames: &[Rename], names: Vec<String>
             recorded: Recorded::read(row, outcomes),
         }
     };
-    let mut members: Vec<Member> = table.rows().map(member).collect();
-    if members.is_empty() {
-        refuse!("has a header but no patients");
-    }
-    refuse_fractional_tps(table, &names, &mut members);
-    Ok(members)
+    Ok(table.rows().map(member))
 }
 
 fn attach_files(path: &Path, members: &mut [Member]) -> Result<()> {

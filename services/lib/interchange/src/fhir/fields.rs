@@ -1,5 +1,6 @@
 //! The fields of FHIR resources that we read.
 
+use immunofuse_domain::envelope::Identifier;
 use immunofuse_domain::{Moment, Result, table};
 
 use super::json::Json;
@@ -22,6 +23,18 @@ pub fn status(resource: Json) -> Option<Status> {
 
 pub fn identifiers(patient: Json) -> impl Iterator<Item = String> {
     patient.at("identifier").items().filter_map(|identifier| identifier.at("value").owned())
+}
+
+/// A retired number may since have been given to someone else.
+pub fn current_identifier(json: Json) -> Option<Identifier> {
+    let value = json.at("value").owned().filter(|_| json.at("use").text() != Some("old"))?;
+    Identifier::issued_by(&value, json.at("system").owned(), None).pop()
+}
+
+/// Stated beside its reference, or within it as in `Patient?identifier=SYSTEM|VALUE`.
+pub fn subject_identifiers(subject: Json) -> Vec<Identifier> {
+    let searched = || subject.at("reference").text()?.strip_prefix("Patient?identifier=")?.parse().ok();
+    current_identifier(subject.at("identifier")).into_iter().chain(searched()).collect()
 }
 
 fn moment(json: Json) -> Result<Option<Moment>> {

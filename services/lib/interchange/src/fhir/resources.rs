@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
+use immunofuse_domain::envelope::BundleHeader;
 use immunofuse_domain::{Place, Result, Warning, refuse};
 
 use super::fields;
@@ -84,6 +85,10 @@ impl<'a, T: Clone> Reader<'a, T> {
     }
 
     fn introduce(&mut self, patient: &Resource) {
+        if let Some(heard) = &mut self.intake.heard {
+            let identifiers = patient.json.at("identifier").items().filter_map(fields::current_identifier);
+            heard.patient(patient.id().as_deref().unwrap_or_default(), identifiers.collect());
+        }
         if let Some(id) = patient.id() {
             fields::identifiers(patient.json).for_each(|other| self.intake.patients.also_known_as(&id, &other));
         }
@@ -92,6 +97,10 @@ impl<'a, T: Clone> Reader<'a, T> {
     fn bundle(&mut self, bundle: Json, around: &Surroundings) -> Result<()> {
         if bundle.at("link").items().any(|link| link.at("relation").text() == Some("next")) {
             self.intake.warn(Warning::new("paged_bundle", "a Bundle is one page of several; give every page"));
+        }
+        if let Some(heard) = &mut self.intake.heard {
+            let (kind, entries) = (bundle.at("type").owned().unwrap_or_default(), bundle.at("entry").items().count());
+            heard.envelope.bundle.get_or_insert(BundleHeader { kind, entries: entries as u32 });
         }
         self.intake.scopes += 1;
         let (scope, depth) = (self.intake.scopes, around.depth + 1);
@@ -150,6 +159,9 @@ impl<'a, T: Clone> Reader<'a, T> {
             refuse!("has a subject that is not a FHIR reference, so its patient is unknown");
         }
         let patient = around.patient(subject);
+        if let (Some(heard), Some(patient)) = (&mut self.intake.heard, patient) {
+            heard.patient(patient, fields::subject_identifiers(subject));
+        }
         if resource.kind == "Observation" {
             self.intake.owners(patient)?.inspect(|owners| self.observation(resource, owners, around));
             return Ok(());

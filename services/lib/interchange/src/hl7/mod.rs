@@ -3,10 +3,12 @@
 mod segment;
 
 use foldhash::HashMap;
+use immunofuse_domain::envelope::{Identifier, MessageHeader};
 use immunofuse_domain::text::Text;
 use immunofuse_domain::{Moment, Place, Result, refuse};
 use segment::{Segment, Syntax, moment};
 
+use crate::envelope::MOST_IDENTIFIERS;
 use crate::intake::{Intake, Recognise};
 use crate::observation::NO_DAY;
 use crate::patients::Whose;
@@ -48,6 +50,35 @@ fn concept(segment: &Segment, field: usize) -> Concept {
         (code.is_some() || display.is_some()).then_some(Coding { system, code, display })
     };
     Concept { codings: [1, 4].into_iter().filter_map(coding).collect(), text: None }
+}
+
+fn header(segment: &Segment) -> MessageHeader {
+    let field = |number| segment.with_usual_marks(number);
+    MessageHeader {
+        sending_application: field(3),
+        sending_facility: field(4),
+        receiving_application: field(5),
+        receiving_facility: field(6),
+        message_type: field(9),
+        control_id: field(10),
+        processing_id: field(11),
+        version: field(12),
+    }
+}
+
+/// An authority's account and visit numbers may equal another patient's record number, so they are left out, as are
+/// its other ids where it gives a record number.
+fn identifiers<'a>(segment: &Segment, ids: impl Iterator<Item = &'a str>) -> Vec<Identifier> {
+    let (mut records, mut others) = (Vec::new(), Vec::new());
+    for id in ids.take(MOST_IDENTIFIERS) {
+        match segment.component_of(id, 5).as_deref() {
+            Some("MR") => records.extend(segment.identifiers(id)),
+            Some("AN" | "VN") => {}
+            _ => others.extend(segment.identifiers(id)),
+        }
+    }
+    others.retain(|other| records.iter().all(|record| record.system != other.system));
+    [records, others].concat()
 }
 
 fn units(result: &Segment) -> [Option<String>; 2] {
@@ -97,6 +128,9 @@ impl<T: Clone> Reader<'_, T> {
         let is_record_number = |(_, id): &&(String, &str)| segment.component_of(id, 5).as_deref() == Some("MR");
         self.patient = None;
         if let Some((number, id)) = ids.iter().find(is_record_number).or(ids.first()) {
+            if let Some(heard) = &mut self.intake.heard {
+                heard.patient(number, identifiers(segment, ids.iter().map(|(_, id)| *id)));
+            }
             if let Some(authority) = segment.component_of(id, 4)
                 && *self.authorities.entry(number.clone()).or_insert_with(|| authority.clone()) != authority
             {
@@ -156,6 +190,7 @@ impl<T: Clone> Reader<'_, T> {
         }
         match segment.name() {
             "MSH" => {
+                self.intake.heard.iter_mut().for_each(|heard| heard.message(header(segment)));
                 self.sent = segment.get(7, 1).and_then(|text| moment(&text, None));
                 self.is_result_message = segment.get(9, 1).is_some_and(|kind| kind.starts_with("ORU"));
                 self.patient = None;

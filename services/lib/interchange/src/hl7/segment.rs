@@ -2,10 +2,14 @@
 
 use chrono::{Datelike, FixedOffset, NaiveDate};
 use encoding_rs::{Encoding, UTF_8};
+use immunofuse_domain::envelope::Identifier;
 use immunofuse_domain::{Moment, Result, refuse};
 
 /// The last that we need is OBR-25.
 const FIELDS_READ: usize = 26;
+const USUAL_MARKS: [char; 5] = ['|', '^', '~', '\\', '&'];
+/// The longest field of MSH is an HD.
+const MAX_ECHOED_CHARS: usize = 227;
 
 /// What a message's MSH segment declares.
 #[derive(Clone, Copy)]
@@ -61,6 +65,23 @@ impl<'a> Segment<'a> {
             escaped.map_or_else(|| piece.to_owned(), |mark| self.marks[mark].to_string())
         });
         (!text.is_empty() && text != "\"\"").then(|| pieces.collect())
+    }
+
+    /// A whole field, with the usual separators in place of the message's own.
+    pub fn with_usual_marks(&self, field: usize) -> String {
+        let usual = |c: char| match self.marks.iter().position(|mark| *mark == c) {
+            Some(place) => USUAL_MARKS[place],
+            None if USUAL_MARKS.contains(&c) || c.is_control() => ' ',
+            None => c,
+        };
+        self.fields.get(field).copied().unwrap_or_default().chars().map(usual).take(MAX_ECHOED_CHARS).collect()
+    }
+
+    /// Of a CX. Its assigning authority has a local name, a universal one, or both.
+    pub fn identifiers(&self, repetition: &str) -> Vec<Identifier> {
+        let authority = repetition.split(self.marks[1]).nth(3).unwrap_or_default();
+        let [local, universal] = [0, 1].map(|part| self.component_of(authority.split(self.marks[4]).nth(part)?, 1));
+        self.component_of(repetition, 1).map_or(Vec::new(), |value| Identifier::issued_by(&value, local, universal))
     }
 
     /// Of the field's first repetition.

@@ -61,8 +61,7 @@ fn download(repository: &str, file: &str, folder: &Path) -> std::result::Result<
     if variable("HF_HUB_OFFLINE").is_some_and(|value| value != "0") {
         return Err("HF_HUB_OFFLINE is set".into());
     }
-    #[expect(deprecated, reason = "its successor needs CMake to build, and public weights are no secret")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(provider);
     let config = ureq::Agent::config_builder().tls_config(tls.build()).timeout_connect(Some(Duration::from_secs(20)));
     let config =

@@ -1,0 +1,13 @@
+//! The gateway as its three kinds of client, and a security team, see it.
+
+mod access;
+pub mod batches;
+mod erasure;
+mod limits;
+mod portal;
+mod registry;
+mod standards;
+mod telemetry;
+mod transport;
+pub mod uploads;
+mod webhooks;
