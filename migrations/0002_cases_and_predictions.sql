@@ -126,7 +126,8 @@ CREATE TABLE predictions (
     batch uuid,
     status text NOT NULL DEFAULT 'queued' CHECK (status IN ('queued', 'running', 'succeeded', 'failed')),
     waiting_for text,
-    result json CHECK ((result IS NOT NULL) = (status = 'succeeded')),
+    -- A Prediction of proto/immunofuse/v1/fusion.proto.
+    result bytea CHECK ((result IS NOT NULL) = (status = 'succeeded')),
     error jsonb CHECK ((error IS NOT NULL) = (status = 'failed')),
     created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     finished_at timestamptz,

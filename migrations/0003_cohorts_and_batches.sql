@@ -72,7 +72,7 @@ CREATE TABLE batch_rows (
     -- A stored case and its prediction, or else the table's row until it is scored.
     "case" uuid,
     prediction uuid,
-    -- These two are a Case and a Prediction of proto/immunofuse/v1/fusion.proto, at half the size of JSON.
+    -- These two are a Case and a Prediction of proto/immunofuse/v1/fusion.proto.
     input bytea,
     result bytea,
     error text,

@@ -32,6 +32,9 @@ use uuid::Uuid;
 /// What handlers and jobs share. They reach a tenant's data through a [`realm::Realm`].
 struct Shared {
     pool: PgPool,
+    /// For statements that find every row by its key.
+    by_key: PgPool,
+    convoys: records::Convoys,
     stores: Stores,
     fusion: Peer,
     http: reqwest::Client,
@@ -64,7 +67,9 @@ impl Gateway {
         sqlx::migrate!("../migrations").run(&pool).await.context("the database cannot be migrated")?;
         let new_admin_key = records::keys::establish_admin(&pool, setting("IMMUNOFUSE_ADMIN_KEY").as_deref()).await?;
         let (credentials, progressed) = (auth::Credentials::default(), broadcast::Sender::new(1_024));
-        let app = Arc::new(Shared { pool, stores, fusion, http, limits, credentials, progressed, shutdown });
+        let (by_key, convoys) = (database.by_key.clone(), records::Convoys::new(&database.by_key));
+        let app =
+            Arc::new(Shared { pool, by_key, convoys, stores, fusion, http, limits, credentials, progressed, shutdown });
         Ok(Self { app, database, url: listener.url.clone(), listener, new_admin_key })
     }
 

@@ -1,5 +1,7 @@
 //! RFC 9457 problem documents: the one place where errors become HTTP.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -50,7 +52,13 @@ impl From<Error> for Problem {
 
 impl From<sqlx::Error> for Problem {
     fn from(error: sqlx::Error) -> Self {
-        match &error {
+        Self::from(Arc::new(error))
+    }
+}
+
+impl From<Arc<sqlx::Error>> for Problem {
+    fn from(error: Arc<sqlx::Error>) -> Self {
+        match &*error {
             // A reference is named as in `files_tenant_case_fkey`.
             sqlx::Error::Database(cause) if cause.is_foreign_key_violation() => {
                 return Self::not_found(

@@ -25,12 +25,9 @@ impl Realm {
         Ok(self.pool().begin().await?)
     }
 
-    /// For rows that have only just been written. The planner's statistics do not know of them, and it would read a
-    /// whole batch for each of its pages.
-    pub async fn begin_by_index(&self) -> Answer<PgTransaction<'static>> {
-        let begin = "BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-                     SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off";
-        Ok(self.pool().begin_with(begin).await?)
+    /// For statements that find every row by its key.
+    pub fn by_key(&self) -> &PgPool {
+        &self.app.by_key
     }
 
     pub fn store(&self) -> Store {

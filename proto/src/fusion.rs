@@ -1,4 +1,5 @@
 use immunofuse_domain::{self as domain, Clinical, Error, Result, Value};
+use prost::Message;
 
 use crate::{
     Case, ModelCard, ModelName, Prediction, Validation, all, mirror, monitor_request, parsed, prediction, try_all,
@@ -51,6 +52,15 @@ mirror!(
     optional[probability_interval, chest],
     dates[as_of]
 );
+
+/// As the database keeps it, at half the size of JSON.
+pub fn encoded(prediction: domain::Prediction) -> Vec<u8> {
+    Prediction::from(prediction).encode_to_vec()
+}
+
+pub fn decoded(bytes: &[u8]) -> Result<domain::Prediction> {
+    Prediction::decode(bytes).map(Into::into).map_err(Error::internal)
+}
 
 /// From `NAME` or `NAME@VERSION`.
 impl From<&str> for ModelName {

@@ -5,6 +5,7 @@ mod features;
 mod fusion;
 
 use chrono::NaiveDate;
+pub use fusion::{decoded, encoded};
 use immunofuse_domain::{Error, ErrorKind, Result};
 use tonic::{Code, Status};
 

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use jsonwebtoken::jwk::Jwk;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ const ADMIN_ID: &str = "00000000-0000-0000-0000-000000000000";
 const SECRET: &str = "Zebulon-4711";
 
 /// One of everything in the default tenant, by the word that precedes its id in a path.
-fn furnish(api: &Api, mock: &Mock) -> HashMap<&'static str, String> {
+pub fn furnish(api: &Api, mock: &Mock) -> HashMap<&'static str, String> {
     let id = |made: Value| made["id"].as_str().unwrap().to_owned();
     let mut facts = patient_case(SECRET, SECRET);
     facts["outcome"] = json!({"bor": "PR"});
@@ -169,11 +169,11 @@ fn a_key_has_only_the_scopes_of_its_maker_and_can_be_rotated_revoked_or_expire()
     holder(&expired).get("/v1/models").refused(401, "expired");
 }
 
-fn signer(id: &str) -> (EncodingKey, Jwk) {
-    let key = EncodingKey::from_ec_der(&rcgen::KeyPair::generate().unwrap().serialize_der());
-    let mut public = Jwk::from_encoding_key(&key, Algorithm::ES256).unwrap();
-    public.common.key_id = Some(id.into());
-    (key, public)
+/// A private key, and its public one as a JWK.
+fn signer(id: &str) -> (EncodingKey, Value) {
+    let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+    let [x, y] = [1..33, 33..65].map(|bytes| BASE64_URL_SAFE_NO_PAD.encode(&pair.public_key_raw()[bytes]));
+    (EncodingKey::from_ec_der(&pair.serialize_der()), json!({"kty": "EC", "crv": "P-256", "kid": id, "x": x, "y": y}))
 }
 
 #[test]

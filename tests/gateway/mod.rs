@@ -1,6 +1,6 @@
 //! The gateway as its three kinds of client, and a security team, see it.
 
-mod access;
+pub mod access;
 pub mod batches;
 mod erasure;
 mod limits;

@@ -48,7 +48,7 @@ fn a_version_trained_on_stored_cases_is_promoted_rolled_back_and_moved_to_anothe
         [api.predict(&watched, "nsclc")["model_version"].take(), api.get("/v1/models").expect(200)[0]["version"].take()]
     };
     let shown = || {
-        api.get(&format!("/fhir/RiskAssessment?patient:identifier={MRN}%7C1")).expect(200)["entry"][0]["resource"]["method"]["text"].take()
+        api.get(&format!("/fhir/RiskAssessment?patient:identifier={MRN}%7C1")).expect(200)["entry"][0]["resource"]["method"]["text"].clone()
     };
     let candidate = api.predict(&watched, &format!("nsclc@{version}"));
     assert_eq!(
@@ -106,7 +106,7 @@ fn monitoring_shows_drift_at_once_and_performance_when_outcomes_come() {
         view["inputs"].as_array().unwrap().iter().find(|it| it["input"] == name).unwrap()["has_drifted"].clone()
     };
     assert_eq!(
-        json!([view["cases"], view["performance"], drifted("pdl1_tps"), drifted("tmb"), drifted("nlr")]),
+        json!([view["cases"], view["performance"], drifted("pdl1_tps"), drifted("tmb"), drifted("albumin_g_dl")]),
         json!([80, null, true, false, null])
     );
 

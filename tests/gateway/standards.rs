@@ -177,6 +177,7 @@ fn a_series_that_comes_in_pieces_scores_as_its_folder_does() {
         .expect(201);
     assert_eq!([&again["superseded"], &again["matches_original"]], [true, true]);
     let facts = format!("{case}/files/{}/facts", file["id"].as_str().unwrap());
+    api.send("PUT", &facts, &[], "").refused(400, "EOF");
     api.send("PUT", &facts, &[], r#"{"series": "9"}"#).refused(422, "has no CT series '9'");
 }
 

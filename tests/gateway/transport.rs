@@ -49,8 +49,9 @@ fn the_gateway_speaks_tls_and_services_need_the_token_and_each_others_certificat
         command.envs(["IMMUNOFUSE_GRPC_CA", "IMMUNOFUSE_GRPC_CERT", "IMMUNOFUSE_GRPC_KEY"].into_iter().zip(&ours));
         Process::start(command.env("IMMUNOFUSE_SERVICE_TOKEN", TOKEN).envs(more.iter().copied()))
     };
-    let labs = start("lab-series", &[]);
-    let fusion = start("fusion", &[("IMMUNOFUSE_LAB_SERIES_URL", &labs.url)]);
+    let (labs, genomics) = (start("lab-series", &[]), start("genomics", &[]));
+    let fusion =
+        start("fusion", &[("IMMUNOFUSE_LAB_SERIES_URL", &labs.url), ("IMMUNOFUSE_GENOMICS_URL", &genomics.url)]);
     let gateway = start(
         "gateway",
         &[("IMMUNOFUSE_FUSION_URL", &fusion.url), ("IMMUNOFUSE_TLS_CERT", &ours[1]), ("IMMUNOFUSE_TLS_KEY", &ours[2])],

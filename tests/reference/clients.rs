@@ -3,9 +3,8 @@
 
 use std::process::Command;
 
-use serde_json::json;
-
 use super::shared;
+use crate::gateway::access::furnish;
 use crate::support::*;
 
 fn python(server: &Server) -> Command {
@@ -33,14 +32,32 @@ fn dicomweb_and_tus_clients_store_files_and_our_fhir_hl7_and_webhooks_pass_valid
 #[ignore = "needs Python"]
 fn schemathesis_finds_no_server_error_and_no_departure_from_the_document() {
     let server = Server::start();
-    let (api, case) = (&server.api, server.api.create_example());
-    api.predict(&case, "nsclc");
-    api.post("/v1/batches/of-cases", &json!({"filter": {}})).expect(202);
+    let mock = Mock::start(|_| ("200 OK", String::new()));
+    let (api, ids) = (&server.api, furnish(&server.api, &mock));
+    // Real ids take it past the 404s. A DELETE is left to find its own.
+    let real = |(kind, id): (&&str, &String)| {
+        let name = if ["models", "site-maps"].contains(kind) {
+            "name"
+        } else if *kind == "tenants" {
+            "tenant"
+        } else {
+            "id"
+        };
+        format!(
+            "[[operations]]\ninclude-path-regex = '^/[a-z0-9]+/{kind}/[{{]'\nexclude-method = 'DELETE'\nparameters = {{ 'path.{name}' = '{id}' }}\n"
+        )
+    };
+    // It does not know RFC 6585's status for a missing If-Match.
+    let usual = "[checks.missing_required_header]\nexpected-statuses = [400, 401, 403, 406, 415, 422, 428]\n";
+    let config =
+        save(server.data.path(), "schemathesis.toml", usual.to_owned() + &String::from_iter(ids.iter().map(real)));
+    let (document, bearer) = (format!("{}/openapi.json", api.url), format!("Authorization: Bearer {ADMIN_KEY}"));
     // Apart, so that no webhook can be made on a destination that the fuzzer has invented.
-    let (key, document) = (api.with_scopes(&TENANT_SCOPES).key, format!("{}/openapi.json", api.url));
-    for (key, routes) in [(key.as_str(), "--exclude-tag=operator"), (ADMIN_KEY, "--include-tag=operator")] {
+    for routes in ["--exclude-tag=operator", "--include-tag=operator"] {
         let mut fuzz = python(&server);
-        fuzz.args(["-m", "schemathesis.cli", "run", &document, "-H", &format!("Authorization: Bearer {key}"), routes]);
+        fuzz.env("SCHEMATHESIS_HOOKS", repository("tests/reference/schemathesis_hooks.py"))
+            .env("PYTHONDONTWRITEBYTECODE", "1");
+        fuzz.args(["-m", "schemathesis.cli", "--config-file", &config, "run", &document, "-H", &bearer, routes]);
         // A schema cannot say that PD-L1 is at most 100, or what makes a file a CT, so what fits it may be refused.
         assert_passes(fuzz.args([
             "--checks=all",

@@ -87,7 +87,7 @@ def slice_file(name: str, syntax: str, pixels: Any, stream: bytes | None = None,
     elif stream:
         file.PixelData = encapsulate([bytes(stream)], fragments_per_frame=2)
         file["PixelData"].VR, file["PixelData"].is_undefined_length = "OB", True
-    file.file_meta.TransferSyntaxUID = syntax
+    file.file_meta.TransferSyntaxUID = uid.UID(syntax)
     pydicom.dcmwrite(FOLDER / f"{name}.dcm", file, enforce_file_format=True)
     if decoded is not None:
         (FOLDER / f"{name}.i16").write_bytes(decoded.astype("<i2").tobytes())

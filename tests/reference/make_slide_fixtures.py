@@ -126,12 +126,13 @@ def dicom(syntax: str, colours: str, frames: list[bytes], size: tuple[int, int] 
     file.TotalPixelMatrixColumns, file.TotalPixelMatrixRows = size
     measures.PixelSpacing, shared.PixelMeasuresSequence = [0.048 / size[0]] * 2, [measures]
     file.SharedFunctionalGroupsSequence = [shared]
-    file.update(others)
+    for keyword, value in others.items():
+        setattr(file, keyword, value)
     is_native = syntax == uid.ExplicitVRLittleEndian
     file.add_new("PixelData", "OB", b"".join(frames) if is_native else encapsulate(frames, 2, has_bot=False))
     file["PixelData"].is_undefined_length = not is_native
     file.file_meta = pydicom.dataset.FileMetaDataset()
-    file.file_meta.TransferSyntaxUID = syntax
+    file.file_meta.TransferSyntaxUID = uid.UID(syntax)
     stream = io.BytesIO()
     pydicom.dcmwrite(stream, file, enforce_file_format=True)
     return stream.getvalue()

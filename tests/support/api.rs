@@ -3,7 +3,7 @@ use std::io::BufRead;
 use serde_json::{Value, json};
 use ureq::http::{HeaderMap, Request, Response};
 
-pub const TENANT_SCOPES: [&str; 8] = ["read", "write", "predict", "erase", "analyse", "models", "audit", "admin"];
+const TENANT_SCOPES: [&str; 8] = ["read", "write", "predict", "erase", "analyse", "models", "audit", "admin"];
 
 pub struct Api {
     pub url: String,

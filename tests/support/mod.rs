@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use api::{Api, Reply, TENANT_SCOPES};
+pub use api::{Api, Reply};
 pub use hospital::{MRN, SIDE, albumin, bundle, oru, patient_case, slice, stow};
 pub use mock::{Call, Mock};
 pub use system::{ADMIN_KEY, Process, Server, SixProcesses};

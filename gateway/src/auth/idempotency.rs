@@ -2,11 +2,8 @@
 
 use axum::extract::Request;
 use axum::http::{Method, StatusCode};
-use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
-use sqlx::postgres::PgArguments;
-use sqlx::query::QueryScalar;
-use sqlx::{PgConnection, PgTransaction, Postgres};
+use sqlx::{PgConnection, PgTransaction};
 use uuid::Uuid;
 
 use super::Caller;
@@ -16,7 +13,7 @@ const MAX_KEY_BYTES: usize = 255;
 
 #[derive(Clone)]
 pub struct Key {
-    sha256: Vec<u8>,
+    pub(super) sha256: Vec<u8>,
     /// The path and query.
     target: String,
 }
@@ -27,25 +24,6 @@ pub enum Claim {
     /// What the same request made earlier.
     Repeat(Uuid),
 }
-
-/// Makes one statement of an `INSERT`, its audit entry and its claim, for the requests that must be quickest. The
-/// insert's own parameters start at `$6`, and it returns `id`, `"case"` and `created_at`.
-macro_rules! stamped {
-    ($insert:literal) => {
-        concat!(
-            "WITH made AS (",
-            $insert,
-            r#"), audited AS (
-                INSERT INTO audit (tenant, actor, action, resource, "case") SELECT $1, $2, $3, id, "case" FROM made
-            ), claimed AS (
-                INSERT INTO idempotency_keys SELECT $1, $2, $4, $5, id, "case" FROM made WHERE $4 IS NOT NULL
-            ) SELECT created_at FROM made"#
-        )
-    };
-}
-pub(crate) use stamped;
-
-type Stamped<'a> = QueryScalar<'a, Postgres, DateTime<Utc>, PgArguments>;
 
 impl Key {
     pub fn of(request: &Request) -> Answer<Option<Self>> {
@@ -62,7 +40,7 @@ impl Key {
         }
     }
 
-    fn digest(&self, body: &[u8]) -> Vec<u8> {
+    pub(super) fn digest(&self, body: &[u8]) -> Vec<u8> {
         Sha256::new().chain_update(&self.target).chain_update([0]).chain_update(body).finalize().to_vec()
     }
 
@@ -106,20 +84,6 @@ impl Caller {
         );
         let found = query.bind(&self.actor).bind(&key.sha256).fetch_optional(self.pool()).await?;
         found.map(|found| key.check(body, found)).transpose()
-    }
-
-    /// Binds the first five parameters of a [`stamped`] statement.
-    pub fn stamp(&self, sql: &'static str, body: &[u8]) -> Stamped<'_> {
-        let (key, request) = self.key.as_ref().map(|key| (&key.sha256, key.digest(body))).unzip();
-        self.values(sql).bind(&self.actor).bind(&self.action).bind(key).bind(request)
-    }
-
-    /// When the row was made. `None` if it was not, or the key was taken: see [`Self::earlier`].
-    pub async fn insert(&self, statement: Stamped<'_>) -> Answer<Option<DateTime<Utc>>> {
-        match statement.fetch_optional(self.pool()).await {
-            Err(sqlx::Error::Database(cause)) if cause.table() == Some("idempotency_keys") => Ok(None),
-            made => Ok(made?.inspect(|_| self.mark_entered())),
-        }
     }
 
     /// For the rest of a request whose key has been claimed.

@@ -5,6 +5,7 @@ mod caller;
 mod idempotency;
 mod oidc;
 mod scope;
+mod stamp;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,11 +17,12 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 pub use caller::Caller;
 pub use idempotency::Claim;
-pub(crate) use idempotency::stamped;
 use immunofuse_runtime::Tenant;
 use moka::future::Cache;
 pub use scope::Scope;
 use serde_json::Value;
+pub use stamp::Stamp;
+pub(crate) use stamp::stamped;
 
 use crate::App;
 use crate::problem::{Answer, Problem};

@@ -1,15 +1,16 @@
 use axum::http::StatusCode;
 use chrono::{DateTime, NaiveDate, Utc};
 use immunofuse_domain::envelope::Identifier;
-use immunofuse_domain::{Case, Clinical, Reported};
+use immunofuse_domain::{Case, Clinical, Error, Reported};
 use serde::Serialize;
+use sqlx::FromRow;
 use sqlx::types::Json;
-use sqlx::{FromRow, PgExecutor};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::files::StoredFile;
-use crate::auth::{Caller, stamped};
+use crate::auth::{Caller, Stamp, stamped};
+use crate::postgres::convoy::{Passenger, Statement, column};
 use crate::problem::{Answer, Problem};
 use crate::realm::Realm;
 
@@ -59,11 +60,11 @@ impl StoredCase {
 }
 
 /// Those of them that there are.
-pub async fn among(realm: &Realm, database: impl PgExecutor<'_>, ids: &[Uuid]) -> Answer<Vec<StoredCase>> {
+pub async fn among(realm: &Realm, ids: &[Uuid]) -> Answer<Vec<StoredCase>> {
     Ok(realm
         .rows("SELECT * FROM cases_with_files WHERE tenant = $1 AND id = ANY($2)")
         .bind(ids)
-        .fetch_all(database)
+        .fetch_all(realm.by_key())
         .await?)
 }
 
@@ -85,23 +86,31 @@ async fn taken(caller: &Caller, case_id: &Option<String>) -> Answer<Problem> {
     ))
 }
 
+pub struct NewRow(Stamp, CaseFacts);
+
+impl Passenger for NewRow {
+    fn statement(all: &[Self]) -> Statement {
+        let insert = stamped!(
+            "$8, $9, $10, $11, $12, $13, $14",
+            "case_id, identifiers, cancer_type, index_date, test_case, clinical, outcome",
+            "INSERT INTO cases SELECT tenant, id, case_id, identifiers, cancer_type, index_date, test_case, clinical, outcome
+             FROM given ON CONFLICT DO NOTHING"
+        );
+        Stamp::bind(insert, &column(all, |it| &it.0))
+            .bind(column(all, |it| it.1.case_id.as_deref()))
+            .bind(column(all, |it| Json(&it.1.identifiers)))
+            .bind(column(all, |it| it.1.cancer_type.as_deref()))
+            .bind(column(all, |it| it.1.index_date))
+            .bind(column(all, |it| it.1.test_case))
+            .bind(column(all, |it| Json(&it.1.clinical)))
+            .bind(column(all, |it| it.1.outcome.as_ref().map(Json)))
+    }
+}
+
 pub async fn create(caller: &Caller, facts: CaseFacts) -> Answer<StoredCase> {
-    let (id, request) = (Uuid::new_v4(), serde_json::json!(facts).to_string());
-    let insert = stamped!(
-        r#"INSERT INTO cases (tenant, id, case_id, identifiers, cancer_type, index_date, test_case, clinical, outcome)
-           VALUES ($1, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING RETURNING id, id AS "case", created_at"#
-    );
-    let insert = caller
-        .stamp(insert, request.as_bytes())
-        .bind(id)
-        .bind(&facts.case_id)
-        .bind(Json(&facts.identifiers))
-        .bind(&facts.cancer_type)
-        .bind(facts.index_date)
-        .bind(facts.test_case)
-        .bind(Json(&facts.clinical))
-        .bind(facts.outcome.as_ref().map(Json));
-    if let Some(created_at) = caller.insert(insert).await? {
+    let (id, request) = (Uuid::new_v4(), serde_json::to_string(&facts).map_err(Error::internal)?);
+    let row = NewRow(caller.stamp(id, id, request.as_bytes()), facts.clone());
+    if let Some(created_at) = caller.insert(&caller.app.convoys.new_cases, row).await? {
         return Ok(StoredCase { listed: ListedCase { id, facts, revision: 1, created_at }, files: Vec::new() });
     }
     match caller.earlier(request.as_bytes()).await? {

@@ -56,7 +56,7 @@ impl Message {
     async fn files(&self, caller: &Caller, cases: &[ListedCase]) -> Answer<Vec<StoredFile>> {
         let (ids, mut files) = (Vec::from_iter(cases.iter().map(|case| case.id)), Vec::new());
         let sequencing = caller.fusion().envelope(self.as_file(FileKind::Mutations)).await?;
-        let known = if sequencing.withdraws { cases::among(caller, caller.pool(), &ids).await? } else { Vec::new() };
+        let known = if sequencing.withdraws { cases::among(caller, &ids).await? } else { Vec::new() };
         let is_sequenced = known.iter().flat_map(|case| &case.files).any(|file| file.kind == FileKind::Mutations);
         let has_labs = self.envelope.has_results || self.envelope.withdraws;
         for (kind, is_wanted) in

@@ -21,3 +21,18 @@ pub mod studies;
 pub mod tenants;
 pub mod uploads;
 pub mod webhooks;
+
+use crate::postgres::convoy::Convoy;
+
+/// The statements that creating and scoring a case need.
+pub struct Convoys {
+    new_cases: Convoy<cases::NewRow>,
+    lookups: Convoy<predictions::requests::Lookup>,
+    scores: Convoy<predictions::requests::NewScore>,
+}
+
+impl Convoys {
+    pub fn new(pool: &sqlx::PgPool) -> Self {
+        Self { new_cases: Convoy::new(pool), lookups: Convoy::new(pool), scores: Convoy::new(pool) }
+    }
+}

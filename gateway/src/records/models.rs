@@ -4,9 +4,10 @@ use axum::body::Bytes;
 use axum::http::StatusCode;
 use chrono::{DateTime, Utc};
 use futures::{Stream, TryStreamExt};
-use immunofuse_domain::{DEFAULT_MODEL, Error, ErrorKind, ModelCard, Prediction, Reported, checked_text};
+use immunofuse_domain::{DEFAULT_MODEL, Error, ErrorKind, ModelCard, Reported, checked_text};
 use immunofuse_proto::monitor_request::Followed;
 use immunofuse_proto::{Analysis, ModelName, MonitorRequest};
+use prost::Message;
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use sqlx::types::Json;
@@ -174,8 +175,8 @@ async fn sample(realm: &Realm, card: &ModelCard, filter: &Monitored, needs_outco
     );
     let query = query.bind(&card.name).bind(&card.version).bind(card.synthetic).bind(filter.created_from);
     let query = query.bind(filter.created_before).bind(needs_outcome).bind(MOST_MONITORED).persistent(false);
-    let followed = |(Json(prediction), outcome): (Json<Prediction>, Option<Json<Reported>>)| Followed {
-        prediction: Some(prediction.into()),
+    let followed = |(result, outcome): (Vec<u8>, Option<Json<Reported>>)| Followed {
+        prediction: Message::decode(&result[..]).ok(),
         outcome: outcome.map(|Json(outcome)| outcome.into()),
     };
     Ok(query.fetch(realm.pool()).map_ok(followed).try_collect().await?)

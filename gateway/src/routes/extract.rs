@@ -4,7 +4,7 @@ use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use futures::{Stream, StreamExt};
 use immunofuse_domain::{Error, checked_text};
 use serde::Deserialize;
@@ -18,13 +18,14 @@ use crate::records::page::Paging;
 /// How much may be written between two looks at the disk.
 const UNCHECKED_BYTES: u64 = 16 << 20;
 
-/// JSON whatever its Content-Type, since `curl -d` sends another. An empty body is `{}`.
+/// JSON whatever its Content-Type, since `curl -d` sends another. A POST's empty body is `{}`; a PUT's would wipe its resource.
 pub struct JsonBody<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let may_be_empty = request.method() == Method::POST;
         let bytes = Bytes::from_request(request, state)
             .await
             .map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
@@ -32,7 +33,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
         if bytes.trim_ascii_start().starts_with(b"[") {
             return Err(Error::invalid("the body must be one JSON object, and not a list").into());
         }
-        let parsed = Json::from_bytes(if bytes.is_empty() { b"{}" } else { &bytes });
+        let parsed = Json::from_bytes(if may_be_empty && bytes.is_empty() { b"{}" } else { &bytes });
         parsed.map(|Json(body)| Self(body)).map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))
     }
 }

@@ -39,6 +39,14 @@ pub fn completed(document: utoipa::openapi::OpenApi) -> Value {
             };
             operation["responses"]["default"] =
                 json!({"description": "A refusal or failure, with its cause.", "content": content});
+            let bodies = operation.pointer_mut("/requestBody/content").and_then(Value::as_object_mut);
+            for (media, body) in bodies.into_iter().flatten().filter(|(_, body)| body["schema"].is_null()) {
+                body["schema"] = if media.ends_with("json") {
+                    json!({"type": "object"})
+                } else {
+                    json!({"type": "string", "format": "binary"})
+                };
+            }
             // utoipa writes a body that may be left out as one that may be null.
             if let Some(schema) = operation.pointer_mut("/requestBody/content/application~1json/schema")
                 && let Some(given) =

@@ -30,21 +30,22 @@ pub struct Scoring {
 
 fn score_of(outcome: Result<Prediction>) -> Score {
     match outcome {
-        Ok(scored) => Score { prediction: Some(proto::Prediction::from(scored).encode_to_vec()), ..Score::default() },
+        Ok(scored) => Score { prediction: Some(proto::encoded(scored)), ..Score::default() },
         Err(Error { kind, message }) => {
             Score { prediction: None, error: Some(message), is_outage: kind == ErrorKind::Unavailable }
         }
     }
 }
 
+fn of_facts(model: &Model, case: &Case) -> Result<Prediction> {
+    contained("the model", || model.predict(case, &model.plan(case)?, &[])).flatten()
+}
+
 /// A case with files is handed back, since it needs the services.
 fn score_unless_filed(model: &Model, encoded: &[u8]) -> Result<Score, Box<Case>> {
     match proto::Case::decode(encoded).map_err(Error::internal).and_then(Case::try_from) {
         Ok(case) if !case.files.is_empty() => Err(case.into()),
-        case => {
-            let predict = |case: Case| model.predict(&case, &model.plan(&case)?, &[]);
-            Ok(score_of(contained("the model", || case.and_then(predict)).flatten()))
-        }
+        case => Ok(score_of(case.and_then(|case| of_facts(model, &case)))),
     }
 }
 
@@ -74,6 +75,10 @@ impl Scoring {
     }
 
     pub async fn one(&self, store: &Store, model: Arc<Model>, case: Case) -> Result<Prediction> {
+        // It takes less time than handing it to another thread would.
+        if case.files.is_empty() {
+            return of_facts(&model, &case);
+        }
         let mut plan = model.plan(&case)?;
         if plan.is_on_treatment() {
             let files = case.files.iter().filter(|file| file.kind == FileKind::Assessments);

@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use immunofuse_domain::scores::{Columns, Scored};
 use immunofuse_domain::{Error, ModelCard, Prediction, spreadsheet};
-use prost::Message;
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use utoipa::{IntoParams, ToSchema};
@@ -61,9 +60,7 @@ struct Line<'a> {
 
 impl Row {
     fn decoded(&self) -> Answer<Option<Prediction>> {
-        let decoded =
-            self.result.as_deref().map(immunofuse_proto::Prediction::decode).transpose().map_err(Error::internal)?;
-        let mut prediction = decoded.map(Prediction::from);
+        let mut prediction = self.result.as_deref().map(immunofuse_proto::decoded).transpose()?;
         prediction.iter_mut().zip(self.case).for_each(|(scored, case)| link_pictures(scored, case));
         Ok(prediction)
     }
@@ -100,8 +97,7 @@ async fn rows_after(realm: &Realm, id: Uuid, line: i32, only_errors: bool) -> An
         r#"SELECT line, "case", prediction, case_id, result, error FROM batch_rows
            WHERE tenant = $1 AND batch = $2 AND line > $3 AND (result IS NULL OR NOT $4) ORDER BY line LIMIT $5"#,
     );
-    let mut transaction = realm.begin_by_index().await?;
-    Ok(query.bind(id).bind(line).bind(only_errors).bind(ROWS_AT_ONCE).fetch_all(&mut *transaction).await?)
+    Ok(query.bind(id).bind(line).bind(only_errors).bind(ROWS_AT_ONCE).fetch_all(realm.by_key()).await?)
 }
 
 /// In the order given. A failure midway breaks the connection, so a cut file is never taken for a whole one.

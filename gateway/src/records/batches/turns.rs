@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use immunofuse_domain::{Case, Error, ModelCard, Prediction};
+use immunofuse_domain::{Case, Error, ModelCard};
 use immunofuse_proto::scores::Score;
 use immunofuse_proto::{self as proto};
 use prost::Message;
@@ -65,11 +65,9 @@ impl Turn {
                    ) AS next WINDOW before AS (ORDER BY line ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
                ) AS counted WHERE coalesce(filed, 0) < $5 AND coalesce(bytes, 0) < $6 ORDER BY line"#,
         );
-        let (next, mut transaction) =
-            (next.bind(id).bind(batch.settled_line).bind(ROWS), realm.begin_by_index().await?);
-        let mut rows: Vec<Row> = next.bind(CASES_WITH_FILES).bind(INPUT_BYTES).fetch_all(&mut *transaction).await?;
-        let stored =
-            cases::among(realm, &mut *transaction, &Vec::from_iter(rows.iter().filter_map(|row| row.case))).await?;
+        let next = next.bind(id).bind(batch.settled_line).bind(ROWS);
+        let mut rows: Vec<Row> = next.bind(CASES_WITH_FILES).bind(INPUT_BYTES).fetch_all(realm.by_key()).await?;
+        let stored = cases::among(realm, &Vec::from_iter(rows.iter().filter_map(|row| row.case))).await?;
         let stored: HashMap<_, _> = stored.iter().map(|case| (case.listed.id, case)).collect();
         let as_of = batch.as_of.as_deref().map(str::parse).transpose()?;
         for row in &mut rows {
@@ -89,13 +87,9 @@ impl Turn {
         let (mut ids, mut made) = (Vec::new(), Vec::new());
         for (row, score) in self.rows.iter().zip(scores) {
             let Some(id) = *ids.push_mut(row.snapshot.as_ref().map(|_| Uuid::new_v4())) else { continue };
-            let scored =
-                score.prediction.as_deref().map(proto::Prediction::decode).transpose().map_err(Error::internal)?;
-            let result =
-                scored.map(|it| serde_json::to_string(&Prediction::from(it))).transpose().map_err(Error::internal)?;
             let kind = if score.is_outage { Error::unavailable } else { Error::invalid };
             let error = score.error.as_ref().map(|message| json!(Problem::from(kind(message))));
-            made.push((id, row.case, Json(&row.snapshot), result, error));
+            made.push((id, row.case, Json(&row.snapshot), score.prediction.as_deref(), error));
         }
         if made.is_empty() {
             return Ok(ids);
@@ -104,7 +98,7 @@ impl Turn {
             made.into_iter().collect();
         let insert = realm.query(
             r#"INSERT INTO predictions (tenant, batch, model, model_version, promotion, id, "case", snapshot, result, error, status, finished_at)
-               SELECT $1, $2, $3, $4, $5, made.id, "case", snapshot, result::json, error,
+               SELECT $1, $2, $3, $4, $5, made.id, "case", snapshot, result, error,
                    CASE WHEN error IS NULL THEN 'succeeded' ELSE 'failed' END, now()
                FROM unnest($6, $7, $8, $9, $10) AS made (id, "case", snapshot, result, error)
                JOIN cases ON (tenant, cases.id) = ($1, "case") FOR KEY SHARE OF cases"#,
@@ -120,7 +114,7 @@ impl Turn {
         let lines = Vec::from_iter(self.rows.iter().take(scores.len()).map(|row| row.line));
         let Some(last) = lines.last() else { return Ok(()) };
         let (failed, mut transaction) =
-            (scores.iter().filter(|score| score.error.is_some()).count(), realm.begin_by_index().await?);
+            (scores.iter().filter(|score| score.error.is_some()).count(), realm.by_key().begin().await?);
         let advance = realm.query(
             "UPDATE batches SET (settled_line, scored, failed, progressed_at, waiting_for) = ($4, scored + $5, failed + $6, now(), NULL)
              WHERE tenant = $1 AND id = $2 AND settled_line = $3 AND finished_at IS NULL",

@@ -9,8 +9,8 @@ use axum::body::Bytes;
 use chrono::{DateTime, Utc};
 use immunofuse_domain::envelope::Patient;
 use immunofuse_domain::{Case, Prediction, RESEARCH_NOTICE};
+use immunofuse_proto::decoded;
 use serde::{Deserialize, Serialize};
-use sqlx::types::Json;
 use sqlx::{FromRow, QueryBuilder};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
@@ -54,8 +54,8 @@ pub enum Scoring {
 
 impl FromRow<'_, sqlx::postgres::PgRow> for Scoring {
     fn from_row(row: &sqlx::postgres::PgRow) -> sqlx::Result<Self> {
-        match sqlx::Row::try_get(row, "result")? {
-            Some(Json(prediction)) => Ok(Self::Scored(prediction)),
+        match sqlx::Row::try_get::<Option<&[u8]>, _>(row, "result")?.map(decoded) {
+            Some(prediction) => prediction.map(Box::new).map(Self::Scored).map_err(sqlx::Error::decode),
             None => Unscored::from_row(row).map(Self::Unscored),
         }
     }
@@ -91,8 +91,7 @@ pub struct StoredPrediction {
     #[sqlx(json)]
     pub snapshot: Case,
     #[serde(skip)]
-    #[sqlx(json(nullable))]
-    original: Option<Box<Prediction>>,
+    original: Option<Vec<u8>>,
 }
 
 #[derive(Default, Deserialize, IntoParams)]
@@ -141,7 +140,8 @@ impl StoredPrediction {
     /// Fills in what depends on how its case stands now.
     fn beside(mut self, case: &StoredCase) -> Self {
         let is_judged = self.reproduces.is_some() && self.status.is_finished();
-        self.matches_original = is_judged.then(|| self.scored() == self.original.as_deref());
+        self.matches_original =
+            is_judged.then(|| self.scored() == self.original.as_deref().and_then(|it| decoded(it).ok()).as_ref());
         if let Scoring::Scored(scored) = &mut self.scoring {
             link_pictures(scored, self.case);
         }
@@ -179,13 +179,13 @@ pub async fn history(
 /// the case, and not its score.
 pub async fn latest(caller: &Caller, patient: &Patient) -> Answer<Vec<(StoredCase, Vec<Latest>)>> {
     let ids = Vec::from_iter(patients::search(caller, patient).await?.iter().map(|case| case.id));
-    let (mut cases, mut found) = (cases::among(caller, caller.pool(), &ids).await?, Vec::new());
+    let (mut cases, mut found) = (cases::among(caller, &ids).await?, Vec::new());
     cases.sort_by_key(|case| {
         std::cmp::Reverse((case.listed.facts.index_date.unwrap_or(chrono::NaiveDate::MAX), case.listed.created_at))
     });
     for case in cases {
         let query = caller.rows(
-            r#"SELECT DISTINCT ON (model) predictions.*, NULL::json AS original,
+            r#"SELECT DISTINCT ON (model) predictions.*, NULL::bytea AS original,
                    predictions.promotion = coalesce(serving.promotion, 0) AS is_serving
                FROM predictions LEFT JOIN serving USING (tenant, model)
                WHERE tenant = $1 AND "case" = $2 AND finished_at IS NOT NULL AND predictions.promotion IS NOT NULL

@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use immunofuse_domain::{AsOf, Case, CaseFile, Error, Service};
-use immunofuse_proto::ModelName;
+use immunofuse_domain::{AsOf, Case, CaseFile, Service};
+use immunofuse_proto::{ModelName, encoded};
+use immunofuse_runtime::Tenant;
 use sqlx::types::Json;
 use sqlx::{FromRow, Row};
 use uuid::Uuid;
 
 use super::{Scoring, StoredPrediction};
-use crate::auth::{Caller, Claim, stamped};
+use crate::auth::{Caller, Claim, Stamp, stamped};
 use crate::fusion::unless_unavailable;
 use crate::jobs::{Job, Kind};
 use crate::limits::check_depth;
+use crate::postgres::convoy::{Passenger, Statement, column};
 use crate::problem::{Answer, Problem};
 use crate::records::cases::StoredCase;
 use crate::records::models::Choice;
@@ -30,6 +32,46 @@ struct Request {
     body: String,
 }
 
+/// A case, with the promotion that serves a model's name.
+pub struct Lookup(Tenant, Uuid, String);
+
+impl Passenger for Lookup {
+    fn statement(all: &[Self]) -> Statement {
+        let select = sqlx::query(
+            "SELECT place, cases_with_files.*, promotion, version
+             FROM unnest($1, $2, $3) WITH ORDINALITY AS given (tenant, id, model, place) JOIN cases_with_files USING (tenant, id)
+             LEFT JOIN LATERAL (SELECT * FROM serving WHERE tenant = given.tenant AND model = given.model OFFSET 0) AS serving ON true",
+        );
+        select.bind(column(all, |it| it.0.name())).bind(column(all, |it| it.1)).bind(column(all, |it| it.2.as_str()))
+    }
+}
+
+/// A prediction that has already succeeded.
+pub struct NewScore {
+    stamp: Stamp,
+    choice: Choice,
+    version: String,
+    snapshot: Case,
+    result: Vec<u8>,
+}
+
+impl Passenger for NewScore {
+    fn statement(all: &[Self]) -> Statement {
+        let insert = stamped!(
+            "$8, $9, $10, $11, $12",
+            "model, version, promotion, snapshot, result",
+            r#"INSERT INTO predictions (tenant, id, "case", model, model_version, promotion, snapshot, result, status, created_at, finished_at)
+               SELECT tenant, id, "case", model, version, promotion, snapshot, result, 'succeeded', now(), now() FROM given"#
+        );
+        Stamp::bind(insert, &column(all, |it| &it.stamp))
+            .bind(column(all, |it| it.choice.model.name.as_str()))
+            .bind(column(all, |it| it.version.as_str()))
+            .bind(column(all, |it| it.choice.promotion))
+            .bind(column(all, |it| Json(&it.snapshot)))
+            .bind(column(all, |it| &it.result[..]))
+    }
+}
+
 impl Request {
     /// Scores first and then writes once, since a job costs several times as much as such a score. Nothing is answered
     /// before it is durable. `None` leaves the request to the queue, which also says what is wrong with it.
@@ -38,14 +80,10 @@ impl Request {
         let Ok(scored) = caller.fusion().predict(choice.model.clone(), snapshot.clone(), AT_ONCE).await else {
             return Ok(None);
         };
-        let insert = stamped!(
-            r#"INSERT INTO predictions (tenant, id, "case", model, model_version, promotion, snapshot, status, result, created_at, finished_at)
-               VALUES ($1, $6, $7, $8, $9, $10, $11, 'succeeded', $12::json, now(), now()) RETURNING id, "case", created_at"#
-        );
-        let (id, result) = (Uuid::new_v4(), serde_json::to_string(&scored).map_err(Error::internal)?);
-        let insert = caller.stamp(insert, self.body.as_bytes()).bind(id).bind(case).bind(&scored.model);
-        let insert = insert.bind(&scored.model_version).bind(choice.promotion).bind(Json(snapshot)).bind(result);
-        Ok(caller.insert(insert).await?.map(|created_at| StoredPrediction {
+        let (id, result) = (Uuid::new_v4(), encoded(scored.clone()));
+        let (stamp, version) = (caller.stamp(id, *case, self.body.as_bytes()), scored.model_version.clone());
+        let row = NewScore { stamp, choice: choice.clone(), version, snapshot: snapshot.clone(), result };
+        Ok(caller.insert(&caller.app.convoys.scores, row).await?.map(|created_at| StoredPrediction {
             id,
             status: Status::Succeeded,
             case: *case,
@@ -92,17 +130,8 @@ pub async fn create(
     as_of: Option<AsOf>,
     patience: Duration,
 ) -> Answer<StoredPrediction> {
-    let query = caller.query(
-        "SELECT cases_with_files.*, promotion, version FROM cases_with_files
-         LEFT JOIN (SELECT promotion, version FROM serving WHERE tenant = $1 AND model = $3) AS serving ON true
-         WHERE tenant = $1 AND id = $2",
-    );
-    let row = query
-        .bind(case)
-        .bind(&model.name)
-        .fetch_optional(caller.pool())
-        .await?
-        .ok_or_else(|| Problem::not_found("case"))?;
+    let row = caller.app.convoys.lookups.join(Lookup(caller.tenant.clone(), case, model.name.clone())).await?;
+    let row = row.ok_or_else(|| Problem::not_found("case"))?;
     caller.saw([case]);
     let (stored, body) =
         (StoredCase::from_row(&row)?, serde_json::json!([model.name, model.version, as_of]).to_string());

@@ -1,7 +1,7 @@
 //! A queued prediction, as its job sees it.
 
 use chrono::{DateTime, Utc};
-use immunofuse_domain::{Case, Error, Prediction, Result};
+use immunofuse_domain::{Case, Prediction, Result};
 use sqlx::FromRow;
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -33,13 +33,13 @@ pub async fn wait(realm: &Realm, id: Uuid, reason: &str) -> Answer<()> {
 /// The first outcome stands, so a job that runs twice is recorded once.
 pub async fn finish(realm: &Realm, id: Uuid, outcome: Result<Prediction>) -> Answer<()> {
     let update = realm.query(
-        "UPDATE predictions SET status = $3, result = $4::json, error = $5, waiting_for = NULL, finished_at = now(),
+        "UPDATE predictions SET status = $3, result = $4, error = $5, waiting_for = NULL, finished_at = now(),
              model_version = coalesce(model_version, $6)
          WHERE tenant = $1 AND id = $2 AND finished_at IS NULL",
     );
     let (scored, error) =
         (outcome.as_ref().ok(), outcome.as_ref().err().map(|error| Json(Problem::from(error.clone()))));
-    let result = scored.map(serde_json::to_string).transpose().map_err(Error::internal)?;
+    let result = scored.cloned().map(immunofuse_proto::encoded);
     let update = update.bind(id).bind(Status::of(&outcome)).bind(result).bind(error);
     Ok(update.bind(scored.map(|it| &it.model_version)).execute(realm.pool()).await.map(drop)?)
 }

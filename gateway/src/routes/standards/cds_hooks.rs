@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use immunofuse_domain::envelope::{Identifier, Patient};
 use immunofuse_domain::{Error, ModelCard, RESEARCH_NOTICE};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -35,9 +35,8 @@ pub struct HookCall {
     hook: String,
     context: HookContext,
     /// `patient` is the Patient. We never call the client's FHIR server.
-    #[serde(default)]
     #[schema(value_type = Option<Object>)]
-    prefetch: Value,
+    prefetch: Option<Map<String, Value>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -121,7 +120,7 @@ pub async fn call_service(
     Path(model): Path<String>,
     JsonBody(call): JsonBody<HookCall>,
 ) -> Answer<Json<Cards>> {
-    let patient = &call.prefetch["patient"];
+    let patient = call.prefetch.as_ref().and_then(|all| all.get("patient")).unwrap_or_default();
     if call.hook != HOOK {
         return Err(Error::invalid(format!("this service is for the hook {HOOK}")).into());
     }
