@@ -8,12 +8,10 @@ Every figure is the least CPU time of its runs, on one thread. Ours is the whole
 import http.client
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -65,13 +63,8 @@ def over_http(scratch: Path) -> None:
         return time.perf_counter() - start
 
     try:
-        print(f"\nA case and its prediction: median {1e3 * statistics.median(score({}) for _ in range(200)):.1f} ms")
-        start = time.perf_counter()
-        with ThreadPoolExecutor(8) as clients:
-            count = len(list(clients.map(score, [{}] * 2_000)))
-        print(f"With 8 clients: {count / (time.perf_counter() - start):.0f} a second")
         scan = dict(zip(("ct", "ct_mask"), ct.full_size_chest(scratch), strict=True))
-        print(f"The same with the 512 x 512 x 300 CT and its mask uploaded and checked: {score(scan):.2f} s")
+        print(f"\nA case and its prediction, with the 512 x 512 x 300 CT and its mask uploaded and checked: {score(scan):.2f} s")
         for task in ("cross-validate", "study"):
             print(f"Upload MSK-MIND and wait for a {task} job: {analyse(task):.2f} s")
     finally:

@@ -9,7 +9,7 @@ use immunofuse_proto::fusion_client::FusionClient;
 use immunofuse_proto::scores::Score;
 use immunofuse_proto::{
     AnalyseRequest, Analysis, Archive, Cohort, CohortContents, FileRef, MAX_MESSAGE_BYTES, ModelName, MonitorRequest,
-    Nothing, PredictManyRequest, PredictRequest, RedactRequest, TableRows, Task, from_status,
+    Nothing, PredictManyRequest, PredictRequest, RedactRequest, ReportRequest, TableRows, Task, from_status,
 };
 use immunofuse_runtime::grpc::{Line, Peer};
 use immunofuse_runtime::{Tenant, Trust};
@@ -80,6 +80,11 @@ impl Client {
 
     pub async fn export(mut self, model: ModelName, key: String) -> Result<()> {
         within(BULKY, self.0.export_model(Archive { model: Some(model), key })).await.map(drop)
+    }
+
+    /// The first for a large slide has to draw it.
+    pub async fn report(mut self, request: ReportRequest) -> Result<String> {
+        Ok(within(BULKY, self.0.report_patient(request)).await?.html)
     }
 
     pub async fn monitor(mut self, request: MonitorRequest) -> Result<Analysis> {

@@ -31,8 +31,8 @@ mirror!(
 mirror!(monitor_request::Outcome, domain::Reported, [bor, pfs_months, pfs_event, os_months, os_event]);
 mirror!(prediction::Interval, domain::Interval, [low, high]);
 mirror!(prediction::Modality, domain::ModalityReport, [name, present, risk, attention, missing]);
-mirror!(prediction::Point, domain::SurvivalPoint, [months, probability, low, high]);
-mirror!(prediction::Curve, domain::SurvivalCurve, [outcome, hazard_ratio, median_months], convert[points]);
+mirror!(prediction::Point, domain::SurvivalPoint, [months, probability, low, high, at_risk]);
+mirror!(prediction::Curve, domain::SurvivalCurve, [outcome, hazard_ratio, patients, median_months], convert[points]);
 mirror!(prediction::Slide, domain::SlideReport, [file, score, tiles, area_mm2, pictures]);
 mirror!(prediction::Chest, domain::ChestReport, [file, score, group, subnetworks, attention_map]);
 mirror!(prediction::Visit, domain::VisitWeight, [series, weight], dates[date]);

@@ -121,7 +121,8 @@ pub fn run(arguments: Analysis) -> anyhow::Result<()> {
     let (images, ct_recipe) = (&input.images(None), immunofuse_radiology::recipe);
     let cohort =
         immunofuse_fusion::Cohort { members: &members, notes, extract, images, ct_recipe, cancel: Default::default() };
-    let analysis::Finished { report, bundle } = analysis::run(&task, &cohort, model.as_ref())?;
+    let analysis::Finished { report, bundle } =
+        crate::progress::during(|| analysis::run(&task, &cohort, model.as_ref()))?;
 
     report.notes.iter().for_each(|note| eprintln!("note: {note}"));
     if let Some((bundle, out)) = bundle.zip(out) {

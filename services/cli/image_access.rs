@@ -55,13 +55,17 @@ impl ImageAccess for LocalImages {
         saved.map_err(|error| Error::invalid(format!("{error:#}")))
     }
 
+    fn picture(&self, _: &[CaseFile], name: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.pictures.as_ref().and_then(|folder| std::fs::read(folder.join(name)).ok()))
+    }
+
     fn tile_model(&self, name: &str) -> Result<TileModel> {
         TileModel::read(Path::new(name))
     }
 
     fn checkpoint(&self, training: &str, network: &str) -> Result<Option<Vec<u8>>> {
         let kept = std::fs::read(self.checkpoints(training).join(network)).ok();
-        Ok(kept.inspect(|_| eprintln!("note: resuming {network} from its checkpoint")))
+        Ok(kept.inspect(|_| crate::progress::note(format_args!("resuming {network} from its checkpoint"))))
     }
 
     fn keep_checkpoint(&self, training: &str, network: &str, bytes: Vec<u8>) -> Result<()> {

@@ -9,6 +9,7 @@ mod image_access;
 mod output;
 mod predict;
 mod progress;
+mod reports;
 mod results;
 mod serve;
 mod slides;
@@ -103,7 +104,7 @@ fn set_threads(requested: Option<u16>) {
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
     set_threads(arguments.threads);
-    device::choose(arguments.device, |note| eprintln!("note: {note}"))?;
+    device::choose(arguments.device, |note| progress::note(format_args!("{note}")))?;
     match arguments.command {
         Command::Serve(options) => serve::block_on("serve", serve::everything(options)),
         Command::Service { name, options } => serve::block_on(&name.text(), serve::one(name, options)),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::Args;
 use immunofuse_domain::dated::assessments;
 use immunofuse_domain::scores::{Columns, Scored};
@@ -11,6 +11,8 @@ use immunofuse_fusion::{Model, local};
 
 use crate::cohort::Cohort;
 use crate::output::{self, Format};
+use crate::{progress, reports};
+use immunofuse_runtime::create_private_folder;
 
 #[derive(Args)]
 pub struct Predict {
@@ -29,6 +31,9 @@ pub struct Predict {
     /// CT's attention map
     #[arg(long, value_name = "DIR")]
     maps: Option<PathBuf>,
+    /// Save a one-page report of each case here, as HTML
+    #[arg(long, value_name = "DIR")]
+    report: Option<PathBuf>,
 }
 
 pub fn predict(arguments: Predict) -> anyhow::Result<()> {
@@ -42,7 +47,15 @@ pub fn predict(arguments: Predict) -> anyhow::Result<()> {
     let has_maps = model.card.reads_he() || model.card.reads_chest();
     ensure!(has_maps || arguments.maps.is_none(), "only a model that reads H&E slides or the whole chest has maps");
     let extract: local::Extract = &|service, recipe, cases| arguments.input.extract(service, recipe, cases);
-    let results = local::predict(&model, &members, extract, &arguments.input.images(arguments.maps.clone()));
+    if let Some(folder) = &arguments.report {
+        create_private_folder(folder).with_context(|| format!("{} cannot be written", folder.display()))?;
+    }
+    let images = arguments.input.images(arguments.maps.clone().or(arguments.report.clone()));
+    let results = progress::during(|| local::predict(&model, &members, extract, &images));
+    if let Some(folder) = &arguments.report {
+        progress::during(|| reports::write(folder, &model, &members, &results, &images))?;
+        eprintln!("saved {} report(s) in {}", members.len(), folder.display());
+    }
     let rows = members.iter().zip(&results).map(|(member, result)| Scored {
         case_id: &member.case_id,
         prediction: result.as_ref().ok(),

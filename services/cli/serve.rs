@@ -120,6 +120,7 @@ async fn run_gateway(options: &Options, fusion_url: &str, host: Host, show_examp
     let Some(gateway) = started.transpose()? else { return Ok(()) };
     let (url, folder) = (&gateway.url, std::path::absolute(data_dir)?);
     let mut banner = format!("immunofuse is listening on {url}, with its data in {}\n", folder.display());
+    banner += &format!("Its console is at {url}/console\n");
     if let Some(key) = &gateway.new_admin_key {
         banner += &format!("\nThis is the admin API key. It is shown only this once:\n\n    {key}\n");
     }

@@ -81,8 +81,8 @@ impl Slide {
                 .map(|mask| file_with(mask_kind, &mask, [("layers", self.layers), ("origin", self.origin)]))
                 .transpose()?,
         );
-        let block = PATHOLOGY
-            .extract(&with_settings(recipe, [("previews", self.previews.as_ref().map(|_| "true".into()))]), &files)?;
+        let recipe = with_settings(recipe, [("previews", self.previews.as_ref().map(|_| "true".into()))]);
+        let block = progress::during(|| PATHOLOGY.extract(&recipe, &files))?;
         block.attachments.iter().try_for_each(|picture| save(picture, self.previews.as_deref()))?;
         Ok(block)
     }
@@ -107,7 +107,8 @@ impl He {
 impl Stains {
     pub fn extract(self) -> anyhow::Result<Block> {
         let files = self.slides.iter().map(|slide| file_with(FileKind::IhcSlide, slide, [("mpp", self.mpp.clone())]));
-        Ok(PATHOLOGY.extract(&Recipe::named(STAIN_VECTORS), &files.collect::<anyhow::Result<Vec<_>>>()?)?)
+        let files = files.collect::<anyhow::Result<Vec<_>>>()?;
+        Ok(progress::during(|| PATHOLOGY.extract(&Recipe::named(STAIN_VECTORS), &files))?)
     }
 }
 

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use crate::features::{file_with, save};
 use crate::image_access::LocalImages;
 use crate::output::{self, Format};
+use crate::progress::during;
 use crate::tile_folder;
 
 #[derive(Subcommand)]
@@ -107,7 +108,7 @@ fn train(arguments: Train) -> anyhow::Result<()> {
     };
     let request =
         Request { design: &design, stain, reinhard, seed, tumour: &tumour, is_tumour: immunofuse_pathology::is_tumour };
-    let model = labelled::train(labelled, &request, &LocalImages { cache, pictures: None })?;
+    let model = during(|| labelled::train(labelled, &request, &LocalImages { cache, pictures: None }))?;
     model.files()?.write(&out)?;
     if !model.validated_by_group {
         eprintln!(
@@ -135,7 +136,7 @@ fn cells(prediction: &Result<TilePrediction>, classes: usize) -> Vec<Value> {
 fn of_images(folder: &Path, model: &TileModel, access: &LocalImages) -> anyhow::Result<Vec<Vec<Value>>> {
     let names = tile_folder::images(folder)?;
     let paths = Vec::from_iter(names.iter().map(|name| folder.join(name)));
-    let predictions = model.predict_images(access, &paths)?;
+    let predictions = during(|| model.predict_images(access, &paths))?;
     let errors = Vec::from_iter(
         names.iter().zip(&predictions).filter_map(|(name, it)| Some((name.display(), it.as_ref().err()?))),
     );
@@ -166,7 +167,8 @@ fn of_slide(
     model: &TileModel,
     access: &LocalImages,
 ) -> anyhow::Result<Vec<Vec<Value>>> {
-    let (tiles, maps) = model.predict_slide(access, file_with(model.stain.slide(), path, [("mpp", mpp)])?)?;
+    let slide = file_with(model.stain.slide(), path, [("mpp", mpp)])?;
+    let (tiles, maps) = during(|| model.predict_slide(access, slide))?;
     for (number, (class, bytes)) in (1..).zip(model.classes().iter().zip(maps)) {
         save(
             &Attachment { name: format!("{number}_{:.40}.png", table::key(class)), bytes },

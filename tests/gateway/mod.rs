@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod batches;
+mod console;
 mod erasure;
 mod limits;
 mod portal;

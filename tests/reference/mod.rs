@@ -2,6 +2,7 @@
 
 mod clients;
 mod cohorts;
+mod console;
 mod deep_ct;
 mod genomics;
 mod labs;

@@ -1,4 +1,5 @@
 mod api;
+mod browser;
 mod hospital;
 mod mock;
 mod system;
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use api::{Api, Reply};
+pub use browser::Browser;
 pub use hospital::{MRN, SIDE, albumin, bundle, oru, patient_case, slice, stow};
 pub use mock::{Call, Mock};
 pub use system::{ADMIN_KEY, Process, Server, SixProcesses};

@@ -41,19 +41,21 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 }
 
 impl Caller {
-    pub(super) fn new(
-        app: App,
-        Principal { tenant, actor, scopes }: Principal,
-        action: &str,
-        key: Option<Key>,
-    ) -> Self {
-        Self { realm: Realm { app, tenant }, actor, scopes, action: action.to_owned(), key, trail: Arc::default() }
+    pub fn new(app: App, Principal { tenant, actor, scopes }: Principal, action: &str) -> Self {
+        Self {
+            realm: Realm { app, tenant },
+            actor,
+            scopes,
+            action: action.to_owned(),
+            key: None,
+            trail: Arc::default(),
+        }
     }
 
     /// For a job that goes on with what someone asked for.
     pub fn on_behalf(realm: &Realm, actor: String, action: &str) -> Self {
         let principal = Principal { tenant: realm.tenant.clone(), actor, scopes: Vec::new() };
-        Self::new(realm.app.clone(), principal, action, None)
+        Self::new(realm.app.clone(), principal, action)
     }
 
     /// The operator at work in a tenant, in whose audit trail that then shows.
@@ -63,8 +65,12 @@ impl Caller {
         Ok(Self { realm: Realm { app: self.app.clone(), tenant }, trail: Arc::default(), ..self.clone() })
     }
 
+    pub fn may(&self, scope: Scope) -> bool {
+        self.scopes.contains(&scope)
+    }
+
     pub fn require(&self, scope: Scope) -> Answer<()> {
         let lacking = || Problem::new(StatusCode::FORBIDDEN, format!("this needs the scope '{scope}'"));
-        self.scopes.contains(&scope).then_some(()).ok_or_else(lacking)
+        self.may(scope).then_some(()).ok_or_else(lacking)
     }
 }

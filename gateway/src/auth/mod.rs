@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::{Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 pub use caller::Caller;
@@ -89,6 +89,11 @@ impl Operations {
     }
 }
 
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
+}
+
 pub async fn identify(app: &App, secret: &str) -> Answer<Principal> {
     let (known, digest) = (&app.credentials.known, keys::hash(secret));
     if let Some(principal) = known.get(&digest).await {
@@ -135,12 +140,11 @@ pub async fn guard(
     let Some(operation) = operations.find(&request).filter(|operation| !operation.scopes.is_empty()) else {
         return Ok(next.run(request).await);
     };
-    let credentials =
-        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let Some((_, secret)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+    let Some(secret) = bearer(request.headers()) else {
         return Err(Problem::new(StatusCode::UNAUTHORIZED, "send an API key or token as `Authorization: Bearer KEY`"));
     };
-    let principal = identify(&app, secret.trim()).await?;
-    let caller = Caller::new(app, principal, &operation.name, idempotency::Key::of(&request)?);
+    let principal = identify(&app, secret).await?;
+    let mut caller = Caller::new(app, principal, &operation.name);
+    caller.key = idempotency::Key::of(&request)?;
     admit(caller, &operation.scopes, request, next).await
 }

@@ -8,13 +8,14 @@ use immunofuse_domain::analysis::Task;
 use immunofuse_proto::Analysis;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use sqlx::FromRow;
 use sqlx::types::Json;
+use sqlx::{FromRow, QueryBuilder};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::cohorts::{self, Tables};
 use super::models;
+use super::page::{Page, Paging, and};
 use super::progress::{Status, when_finished};
 use crate::auth::{Caller, Claim};
 use crate::jobs::{Job, Kind};
@@ -33,16 +34,39 @@ pub struct StoredJob {
     #[schema(value_type = Task)]
     task: Box<RawValue>,
     /// Why a queued job cannot run yet, unless it is only behind another.
-    waiting_for: Option<String>,
+    pub waiting_for: Option<String>,
     /// As from the command line with `--format json`.
     #[sqlx(json(nullable))]
     #[schema(value_type = Option<Object>)]
     result: Option<Box<RawValue>>,
     /// Why it failed.
     #[sqlx(json(nullable))]
-    error: Option<Problem>,
+    pub error: Option<Problem>,
     created_at: DateTime<Utc>,
     finished_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, FromRow, ToSchema)]
+pub struct ListedJob {
+    pub id: Uuid,
+    pub status: Status,
+    cohort: Uuid,
+    /// Its `task`, such as `study`.
+    pub kind: String,
+    /// The name of the model that it makes, or else reads.
+    pub model: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+pub async fn page(realm: &Realm, model: Option<&str>, paging: &Paging) -> Answer<Page<ListedJob>> {
+    let mut select = realm.narrow(QueryBuilder::new(
+        "SELECT * FROM (
+             SELECT tenant, id, status, cohort, created_at, task::json ->> 'task' AS kind,
+                 coalesce(task::json ->> 'name', split_part(task::json ->> 'model', '@', 1)) AS model FROM jobs
+         ) AS jobs",
+    ));
+    and(&mut select, "model = ", model);
+    paging.fetch(realm, select).await
 }
 
 async fn read(realm: &Realm, id: Uuid) -> Answer<StoredJob> {
@@ -71,6 +95,10 @@ pub async fn create(caller: &Caller, cohort: Uuid, mut task: Task) -> Answer<Uui
         *name = model.version.map_or(model.name.clone(), |version| format!("{}@{version}", model.name));
     }
     let task = serde_json::to_string(&task).map_err(Error::internal)?;
+    // Postgres could keep it as text, but never read it as JSON.
+    if task.contains("\\u0000") {
+        return Err(Error::invalid("the task has a NUL character").into());
+    }
     caller.fusion().check_task(task.clone()).await?;
     let (id, mut transaction) = match caller.claim(request.as_bytes(), None).await? {
         Claim::New(id, transaction) => (id, transaction),

@@ -50,6 +50,13 @@ pub struct StoredCase {
     pub files: Vec<StoredFile>,
 }
 
+impl ListedCase {
+    /// For people.
+    pub fn name(&self) -> String {
+        self.facts.case_id.clone().unwrap_or_else(|| format!("unnamed {}", &self.id.to_string()[..8]))
+    }
+}
+
 impl StoredCase {
     /// All that a model may see of it.
     pub fn inputs(&self) -> Case {

@@ -92,7 +92,7 @@ async fn get(caller: &Caller, id: Uuid) -> Answer<ApiKey> {
 
 /// The operator may give any scope of a tenant's own.
 pub fn check_may_give(caller: &Caller, scopes: &[Scope]) -> Answer<()> {
-    let is_operator = caller.require(Scope::Operator).is_ok();
+    let is_operator = caller.may(Scope::Operator);
     let beyond =
         scopes.iter().find(|scope| !(caller.scopes.contains(scope) || is_operator && Scope::OF_TENANT.contains(scope)));
     let refusal = |scope| {

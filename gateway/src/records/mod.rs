@@ -16,6 +16,7 @@ pub mod patients;
 pub mod predictions;
 pub mod progress;
 pub mod search;
+pub mod sessions;
 pub mod site_maps;
 pub mod studies;
 pub mod tenants;

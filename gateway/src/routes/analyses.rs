@@ -5,11 +5,12 @@ use axum::response::Response;
 use immunofuse_domain::analysis::Task;
 use uuid::Uuid;
 
-use super::extract::JsonBody;
+use super::extract::{JsonBody, Listing};
 use super::prefer::Prefer;
 use crate::auth::{Caller, Scope};
 use crate::problem::Answer;
-use crate::records::analyses::{self, StoredJob};
+use crate::records::analyses::{self, ListedJob, StoredJob};
+use crate::records::page::{Page, Paging};
 
 /// Cross-validate, study, train, evaluate or recalibrate on a cohort.
 ///
@@ -31,6 +32,13 @@ pub async fn create_job(
     }
     let job = analyses::get(&caller, analyses::create(&caller, cohort, task).await?, prefer.patience).await?;
     Ok(prefer.answer(job.status, format!("/v1/jobs/{}", job.id), job))
+}
+
+/// List the jobs.
+#[utoipa::path(get, path = "/v1/jobs", tag = "cohorts", security(("bearer" = ["analyse"])), params(Paging),
+    responses((status = OK, description = "Newest first.", body = Page<ListedJob>)))]
+pub async fn list_jobs(caller: Caller, Listing(paging, _): Listing) -> Answer<Json<Page<ListedJob>>> {
+    analyses::page(&caller, None, &paging).await.map(Json)
 }
 
 /// Read a job.

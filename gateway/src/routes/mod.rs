@@ -5,6 +5,7 @@ mod audit;
 mod batches;
 mod cases;
 mod cohorts;
+mod console;
 mod events;
 mod extract;
 mod files;
@@ -12,6 +13,7 @@ mod health;
 mod keys;
 mod linger;
 mod models;
+mod multipart;
 mod observe;
 mod openapi;
 mod predictions;
@@ -50,9 +52,10 @@ fn located(status: StatusCode, location: String, body: impl Serialize) -> Respon
     (status, [(header::LOCATION, location)], Json(body)).into_response()
 }
 
-/// A self-contained page.
+/// A self-contained page, which can run nothing. Only the console may frame it, and needs its origin to measure it.
 fn report(page: String) -> Response {
-    ([(header::CONTENT_SECURITY_POLICY, "sandbox")], Html(page)).into_response()
+    ([(header::CONTENT_SECURITY_POLICY, "sandbox allow-same-origin allow-modals; frame-ancestors 'self'")], Html(page))
+        .into_response()
 }
 
 fn guarded() -> OpenApiRouter<App> {
@@ -70,6 +73,7 @@ fn guarded() -> OpenApiRouter<App> {
         .routes(routes!(predictions::create_prediction, predictions::list_predictions))
         .routes(routes!(predictions::get_prediction))
         .routes(routes!(predictions::get_inputs))
+        .routes(routes!(predictions::get_patient_report))
         .routes(routes!(predictions::reproduce_prediction))
         .routes(routes!(predictions::get_picture))
         .routes(routes!(events::follow_prediction))
@@ -92,6 +96,7 @@ fn guarded() -> OpenApiRouter<App> {
         .routes(routes!(cohorts::get_cohort, cohorts::erase_cohort))
         .routes(routes!(cohorts::upload_features))
         .routes(routes!(analyses::create_job))
+        .routes(routes!(analyses::list_jobs))
         .routes(routes!(analyses::get_job, analyses::erase_job))
         .routes(routes!(analyses::get_report))
         .routes(routes!(events::follow_job))
@@ -133,8 +138,10 @@ pub fn router(app: App) -> Router {
         OpenApiRouter::with_openapi(openapi::base()).routes(routes!(health::healthz)).routes(routes!(health::readyz));
     let ((open, document), (guarded, described)) = (open.split_for_parts(), guarded().split_for_parts());
     let document = openapi::completed(document.merge_from(described));
+    let console = console::router(&app, document.clone());
     let (operations, document) = (Arc::new(Operations::of(&document)), Bytes::from(document.to_string()));
     open.merge(guarded.route_layer(middleware::from_fn_with_state((app.clone(), operations.clone()), auth::guard)))
+        .merge(console)
         .route("/openapi.json", get(async move || ([(header::CONTENT_TYPE, "application/json")], document)))
         .layer((
             middleware::from_fn_with_state(operations, observe::observe),

@@ -70,6 +70,13 @@ pub async fn get_prediction(caller: Caller, Path(id): Path<Uuid>, prefer: Prefer
     Ok(Json(predictions::get(&caller, id, prefer.patience).await?.0))
 }
 
+/// Read a prediction as one self-contained page for an oncologist.
+#[utoipa::path(get, path = "/v1/predictions/{id}/report", tag = "predictions", security(("bearer" = ["read"])), params(("id" = Uuid, Path)),
+    responses((status = OK, description = "The page.", content_type = "text/html", body = String)))]
+pub async fn get_patient_report(caller: Caller, Path(id): Path<Uuid>) -> Answer<Response> {
+    predictions::report(&caller, id).await.map(super::report)
+}
+
 /// Read the case as the prediction saw it: its facts, and each file's id, digest, facts and site map.
 #[utoipa::path(get, path = "/v1/predictions/{id}/inputs", tag = "predictions", security(("bearer" = ["read"])), params(("id" = Uuid, Path)),
     responses((status = OK, description = "The frozen case.", body = Object)))]

@@ -10,7 +10,7 @@ pub type Progress = fn(&str, f64);
 
 /// How images, tile models and checkpoints are reached: in process for the command line, and by gRPC and the store for a server.
 pub trait ImageAccess: Sync {
-    /// By radiology for a CT, and otherwise by pathology.
+    /// By the service of the first file.
     fn extract(&self, recipe: &Recipe, files: &[CaseFile]) -> Result<Block>;
 
     fn stream(&self, recipe: &Recipe, files: &[CaseFile], sink: &mut dyn FnMut(Tensor) -> Result<()>) -> Result<()>;
@@ -22,6 +22,9 @@ pub trait ImageAccess: Sync {
 
     /// Keeps a picture that was made from these files.
     fn keep_picture(&self, files: &[CaseFile], name: &str, png: Vec<u8>) -> Result<()>;
+
+    /// One that was kept.
+    fn picture(&self, files: &[CaseFile], name: &str) -> Result<Option<Vec<u8>>>;
 
     fn tile_model(&self, name: &str) -> Result<TileModel>;
 

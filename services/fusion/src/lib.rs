@@ -25,6 +25,7 @@ pub mod local;
 mod messages;
 mod model;
 mod model_files;
+pub mod patient_report;
 mod pictures;
 mod plan;
 mod population;

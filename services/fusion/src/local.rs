@@ -78,7 +78,13 @@ pub(crate) fn with_blocks<'a, T: Send>(
     };
     // One case per thread at a time. Nested work stealing would instead let a thread hold many scans in memory.
     let (queue, mut blocks) = (std::sync::Mutex::new(groups.iter().enumerate()), HashMap::new());
-    let next = || queue.lock().ok()?.next();
+    let next = || {
+        queue
+            .lock()
+            .ok()?
+            .next()
+            .inspect(|(place, _)| progress("the cases' files", *place as f64 / groups.len() as f64))
+    };
     let drain = || std::iter::from_fn(next).map(|(place, group)| (place, run(group))).collect::<Vec<_>>();
     blocks.extend(rayon::broadcast(|_| drain()).into_iter().flatten());
 

@@ -157,6 +157,10 @@ impl Model {
         if matches!(self.scorer, Scorer::Formula(formula) if formula.higher_is_better) { -score } else { score }
     }
 
+    pub(crate) fn windows(&self) -> plan::Windows {
+        self.needs.windows
+    }
+
     pub(crate) fn admit(&self, case: &Case) -> Result<()> {
         self.population.admit(case)
     }

@@ -65,6 +65,10 @@ impl ImageAccess for Remote {
         self.runtime.block_on(self.store.put_computed(files, name, png))
     }
 
+    fn picture(&self, files: &[CaseFile], name: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.wait(self.store.get_computed(self.store.case_of(files)?, name))?.map(Into::into))
+    }
+
     fn tile_model(&self, name: &str) -> Result<TileModel> {
         self.runtime.block_on(registry::tile_model(&self.store, name))
     }

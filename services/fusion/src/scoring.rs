@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::jobs::yielding_threads;
 use crate::local::contained;
-use crate::plan::Plan;
+use crate::patient_report::{self, Subject};
 use crate::remote::Remote;
 use crate::{FeatureClients, Model};
 
@@ -24,6 +24,8 @@ pub struct Scoring {
     compute: Compute,
     /// One case's image networks use every thread or the GPU, and take long enough that no other case should wait for them.
     imaging: Compute,
+    /// A report mostly waits for the services.
+    reporting: Compute,
     batching: Compute,
     batch_threads: Arc<ThreadPool>,
 }
@@ -52,7 +54,14 @@ fn score_unless_filed(model: &Model, encoded: &[u8]) -> Result<Score, Box<Case>>
 impl Scoring {
     pub fn new(features: Arc<FeatureClients>) -> Result<Self> {
         let (imaging, batching) = (Compute::limited_to(1), Compute::limited_to(1));
-        Ok(Self { features, compute: Compute::default(), imaging, batching, batch_threads: yielding_threads()? })
+        Ok(Self {
+            features,
+            compute: Compute::default(),
+            imaging,
+            reporting: Compute::limited_to(8),
+            batching,
+            batch_threads: yielding_threads()?,
+        })
     }
 
     /// A stored file that no feature service may see.
@@ -66,12 +75,28 @@ impl Scoring {
         self.compute.run(move || reader(&file)).await
     }
 
-    /// Dropping it stops the work.
-    async fn run_networks(&self, store: &Store, model: Arc<Model>, mut plan: Plan) -> Result<Plan> {
+    /// Runs work that reaches the services from a thread of its own. Dropping it stops the work.
+    async fn remotely<T: Send + 'static>(
+        &self,
+        lane: &Compute,
+        store: &Store,
+        work: impl FnOnce(&Remote) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (store, features, cancel) = (store.clone(), Arc::clone(&self.features), CancellationToken::new());
         let _stop = cancel.clone().drop_guard();
         let remote = Remote { store, features, runtime: tokio::runtime::Handle::current(), cancel, cohort: None };
-        self.imaging.run(move || model.run_networks(&mut plan, &remote).map(|()| plan)).await
+        lane.run(move || work(&remote)).await
+    }
+
+    pub async fn report(&self, store: &Store, model: Arc<Model>, request: proto::ReportRequest) -> Result<proto::Page> {
+        let (case, prediction) =
+            (request.case.unwrap_or_default().try_into()?, request.prediction.unwrap_or_default().into());
+        let computed_on = chrono::NaiveDate::from_epoch_days(request.computed_on).unwrap_or_default();
+        let subject = Subject { case_id: request.case_id, computed_on, superseded: request.superseded };
+        let draw = move |remote: &Remote| {
+            Ok(proto::Page { html: patient_report::html(&subject, &model, &case, &prediction, remote) })
+        };
+        self.remotely(&self.reporting, store, draw).await
     }
 
     pub async fn one(&self, store: &Store, model: Arc<Model>, case: Case) -> Result<Prediction> {
@@ -86,7 +111,10 @@ impl Scoring {
             plan = plan.with_progression(&assessed)?;
         }
         if model.has_networks_to_run(&plan) {
-            plan = self.run_networks(store, Arc::clone(&model), plan).await?;
+            let model = Arc::clone(&model);
+            plan = self
+                .remotely(&self.imaging, store, move |remote| model.run_networks(&mut plan, remote).map(|()| plan))
+                .await?;
         }
         // Every call is seen through, so that one service's outage does not waste the others' work.
         let answers = join_all(plan.extractions.iter().map(|it| self.features.extract(&store.tenant, it))).await;

@@ -141,6 +141,17 @@ impl Fusion for FusionService {
         .await
     }
 
+    async fn report_patient(&self, request: Request<proto::ReportRequest>) -> Reply<proto::Page> {
+        answer(request, async |store, request| {
+            let name = |it: &proto::Prediction| proto::ModelName {
+                name: it.model.clone(),
+                version: Some(it.model_version.clone()),
+            };
+            self.scoring.report(&store, self.model(&store, request.prediction.as_ref().map(name)).await?, request).await
+        })
+        .await
+    }
+
     async fn predict_many(&self, request: Request<proto::PredictManyRequest>) -> Reply<proto::Scores> {
         answer(request, async |store, request| {
             self.scoring.many(&store, self.model(&store, request.model).await?, request.cases).await

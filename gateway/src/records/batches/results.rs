@@ -100,6 +100,15 @@ async fn rows_after(realm: &Realm, id: Uuid, line: i32, only_errors: bool) -> An
     Ok(query.bind(id).bind(line).bind(only_errors).bind(ROWS_AT_ONCE).fetch_all(realm.by_key()).await?)
 }
 
+/// Each one's line, case_id and cause.
+pub async fn first_errors(caller: &Caller, id: Uuid, most: usize) -> Answer<Vec<(i32, String, String)>> {
+    let rows = rows_after(caller, id, 0, true).await?.into_iter().filter(|row| row.error.is_some()).take(most);
+    Ok(rows
+        .inspect(|row| caller.saw(row.case))
+        .map(|row| (row.line, row.case_id, row.error.unwrap_or_default()))
+        .collect())
+}
+
 /// In the order given. A failure midway breaks the connection, so a cut file is never taken for a whole one.
 pub async fn export(caller: &Caller, id: Uuid, export: Export) -> Answer<impl Stream<Item = Answer<Vec<u8>>> + use<>> {
     let batch = super::get(caller, id, Duration::ZERO).await?;

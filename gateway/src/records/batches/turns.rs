@@ -101,7 +101,7 @@ impl Turn {
                SELECT $1, $2, $3, $4, $5, made.id, "case", snapshot, result, error,
                    CASE WHEN error IS NULL THEN 'succeeded' ELSE 'failed' END, now()
                FROM unnest($6, $7, $8, $9, $10) AS made (id, "case", snapshot, result, error)
-               JOIN cases ON (tenant, cases.id) = ($1, "case") FOR KEY SHARE OF cases"#,
+               CROSS JOIN LATERAL (SELECT FROM cases WHERE (tenant, cases.id) = ($1, "case") FOR KEY SHARE) AS kept"#,
         );
         let Running { id, card, promotion, .. } = &self.batch;
         let insert = insert.bind(id).bind(&card.name).bind(&card.version).bind(promotion);
@@ -127,10 +127,12 @@ impl Turn {
         let predictions = self.record(realm, &mut transaction, &scores).await?;
         let (results, errors): (Vec<_>, Vec<_>) =
             scores.into_iter().map(|score| (score.prediction, score.error)).unzip();
+        // A plain join may be planned to read the whole batch for each turn.
         let update = realm.query(
             "UPDATE batch_rows SET (input, prediction, result, error) = (NULL, given.prediction, given.result, given.error)
              FROM unnest($3, $4, $5, $6) AS given (line, prediction, result, error)
-             WHERE tenant = $1 AND batch = $2 AND batch_rows.line = given.line",
+             CROSS JOIN LATERAL (SELECT ctid FROM batch_rows WHERE (tenant, batch, line) = ($1, $2, given.line) OFFSET 0) AS found
+             WHERE batch_rows.ctid = found.ctid",
         );
         update
             .bind(self.batch.id)

@@ -9,7 +9,7 @@ use axum::body::Bytes;
 use chrono::{DateTime, Utc};
 use immunofuse_domain::envelope::Patient;
 use immunofuse_domain::{Case, Prediction, RESEARCH_NOTICE};
-use immunofuse_proto::decoded;
+use immunofuse_proto::{ReportRequest, decoded};
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, QueryBuilder};
 use utoipa::{IntoParams, ToSchema};
@@ -197,6 +197,23 @@ pub async fn latest(caller: &Caller, patient: &Patient) -> Answer<Vec<(StoredCas
         found.push((case, each));
     }
     Ok(found)
+}
+
+pub async fn report(caller: &Caller, id: Uuid) -> Answer<String> {
+    // As it was stored, since fusion finds its pictures by their own names.
+    let prediction = read(caller, id).await?;
+    let (case, scored) = (cases::get(caller, prediction.case).await?, prediction.scored().cloned());
+    let scored = scored.ok_or_else(|| Problem::conflict("only a prediction that has succeeded has a report"))?;
+    let StoredPrediction { snapshot, created_at, superseded, .. } = prediction.beside(&case);
+    let (case_id, computed_on) = (case.listed.name(), created_at.date_naive().to_epoch_days());
+    let request = ReportRequest {
+        case: Some(snapshot.into()),
+        prediction: Some(scored.into()),
+        case_id,
+        computed_on,
+        superseded,
+    };
+    Ok(caller.fusion().report(request).await?)
 }
 
 /// Nothing else that was computed from the case has such a name.

@@ -10,18 +10,17 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::wording::{headline, markdown, percent};
+use super::markdown::markdown;
 use crate::auth::Caller;
 use crate::problem::{Answer, Problem};
 use crate::records::cases::CaseFacts;
 use crate::records::models;
 use crate::records::predictions::{self, Latest};
 use crate::routes::extract::JsonBody;
+use immunofuse_domain::wording::{headline, percent};
 
 const HOOK: &str = "patient-view";
 const MAX_SUMMARY_CHARS: usize = 139;
-/// Warnings that should be seen before the number is.
-const CAUTIONS: [&str; 5] = ["driver", "population", "out_of_range", "weak_evidence", "synthetic_model"];
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -59,10 +58,10 @@ pub struct Cards {
 /// A score that no longer holds is not shown at all.
 fn card(facts: &CaseFacts, latest: &Latest) -> Card {
     let (prediction, scored) = (&latest.prediction, latest.current());
-    let codes = Vec::from_iter(scored.iter().flat_map(|scored| &scored.warnings).map(|warning| warning.code.as_str()));
-    let is_doubtful = codes.iter().any(|code| CAUTIONS.contains(code));
+    let warnings = || scored.iter().flat_map(|scored| &scored.warnings);
+    let is_doubtful = warnings().any(|warning| warning.seriousness().is_some());
     let summary = match scored {
-        Some(scored) if codes.contains(&"driver") => {
+        Some(scored) if warnings().any(|warning| warning.code == "driver") => {
             format!("Targetable driver, read the warnings. Immunotherapy: {}", headline(scored))
         }
         Some(scored) => {

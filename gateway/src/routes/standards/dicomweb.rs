@@ -1,13 +1,9 @@
 //! DICOMweb's Store transaction, STOW-RS (DICOM PS3.18, section 10.5).
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use axum::body::Body;
 use axum::extract::Path;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use futures::{StreamExt, TryStreamExt};
 use immunofuse_domain::FileKind;
 use immunofuse_runtime::Stored;
 use mime::Mime;
@@ -15,16 +11,15 @@ use serde_json::{Value, json};
 
 use super::Issuer;
 use crate::auth::Caller;
-use crate::limits::{check_size, max_file_bytes};
+use crate::limits::max_file_bytes;
 use crate::problem::{Answer, Problem};
 use crate::records::studies::{self, Failure, MAX_INSTANCES, Part};
 use crate::routes::extract::{self, header_text};
+use crate::routes::multipart::Parts;
 use crate::staging::Staged;
 
 const MEDIA_TYPE: &str = "application/dicom+json";
 const DICOM: &str = "application/dicom";
-/// The parser holds whatever comes before a part's content in memory.
-const MAX_BYTES_BETWEEN_PARTS: u64 = 32 << 20;
 /// Of an LO.
 const MAX_COMMENT_CHARS: usize = 64;
 
@@ -44,27 +39,11 @@ fn boundary(headers: &HeaderMap) -> Option<String> {
     media.get_param(mime::BOUNDARY).filter(|_| is_dicom).map(|boundary| boundary.as_str().to_owned())
 }
 
-fn malformed(error: multer::Error) -> Problem {
-    match &error {
-        multer::Error::StreamReadFailed(cause) if let Some(problem) = cause.downcast_ref::<Problem>() => {
-            problem.clone()
-        }
-        _ => Problem::new(StatusCode::BAD_REQUEST, format!("the multipart body is malformed: {error}")),
-    }
-}
-
 /// Writes each part under `staged`, by its number.
 async fn stage(caller: &Caller, staged: &Staged, headers: &HeaderMap, body: Body) -> Answer<Vec<Stored>> {
-    let (boundary, limit) =
-        (boundary(headers).ok_or_else(unsupported)?, ("a request".into(), max_file_bytes(FileKind::Ct)));
-    let (held, mut stored) = (Arc::new(AtomicU64::new(0)), Vec::new());
-    let count = Arc::clone(&held);
-    let chunks = extract::limited(caller, headers, body.into_data_stream(), limit)?.map(move |chunk| {
-        let bytes = count.fetch_add(chunk.as_ref().map_or(0, |chunk| chunk.len() as u64), Ordering::Relaxed);
-        check_size("what lies between two parts", bytes, MAX_BYTES_BETWEEN_PARTS).and(chunk)
-    });
-    let mut parts = multer::Multipart::new(chunks, boundary);
-    while let Some(part) = parts.next_field().await.map_err(malformed)? {
+    let (limit, mut stored) = (max_file_bytes(FileKind::Ct), Vec::new());
+    let mut parts = Parts::new(caller, headers, body, boundary(headers).ok_or_else(unsupported)?, limit)?;
+    while let Some(part) = parts.next().await? {
         if part.content_type().is_some_and(|media| media.essence_str() != DICOM) {
             return Err(unsupported());
         }
@@ -74,7 +53,7 @@ async fn stage(caller: &Caller, staged: &Staged, headers: &HeaderMap, body: Body
                 format!("a request may have {MAX_INSTANCES} instances"),
             ));
         }
-        let content = part.map_err(malformed).inspect_ok(|_| held.store(0, Ordering::Relaxed));
+        let content = parts.content(part, "an instance", limit);
         stored.push(caller.store().write(&format!("{}/{}", staged.key, stored.len()), content).await?);
     }
     Some(stored)

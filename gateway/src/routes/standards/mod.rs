@@ -4,8 +4,8 @@ pub mod cds_hooks;
 pub mod dicomweb;
 pub mod fhir;
 pub mod hl7;
+mod markdown;
 mod risk_assessment;
-mod wording;
 
 use serde::Deserialize;
 use utoipa::IntoParams;

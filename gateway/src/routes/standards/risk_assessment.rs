@@ -6,10 +6,11 @@ use immunofuse_domain::scores::LANDMARK_MONTHS;
 use immunofuse_domain::{CaseFile, Prediction, RESEARCH_NOTICE};
 use serde_json::{Value, json};
 
-use super::wording::{headline, markdown, percent};
+use super::markdown::markdown;
 use crate::records::cases::CaseFacts;
 use crate::records::predictions::StoredPrediction;
 use crate::records::progress::Status;
+use immunofuse_domain::wording::{headline, percent};
 
 /// FHIR's JSON has no null, and nothing empty.
 pub fn pruned(value: Value) -> Value {

@@ -160,13 +160,26 @@ impl Scoring<'_> {
                 self.prediction.group = calibrated.group.map(str::to_owned);
             }
             Calibrator::Survival(calibration) => {
-                let point =
-                    |(months, Estimate { value, low, high })| SurvivalPoint { months, probability: value, low, high };
-                let (ratio, points) = (calibration.log_hazard_ratio(risk).exp(), calibration.curve(risk).map(point));
+                let (ratio, mut at_risk) =
+                    (calibration.log_hazard_ratio(risk).exp(), calibration.at_risk.iter().copied());
+                let point = |((months, Estimate { value, low, high }), at_risk)| SurvivalPoint {
+                    months,
+                    probability: value,
+                    low,
+                    high,
+                    at_risk,
+                };
+                let (patients, points) =
+                    (at_risk.next().unwrap_or_default(), calibration.curve(risk).zip(at_risk).map(point));
                 if head.method == Method::DeepCt && calibrated.is_informative {
                     self.prediction.group = self.prediction.chest.as_ref().map(|chest| chest.group.clone());
                 }
-                self.prediction.survival.push(SurvivalCurve::new(outcome.to_string(), ratio, points.collect()));
+                self.prediction.survival.push(SurvivalCurve::new(
+                    outcome.to_string(),
+                    ratio,
+                    patients,
+                    points.collect(),
+                ));
             }
         }
     }
@@ -207,14 +220,19 @@ fn keep_pfs_within_os(curves: &mut [SurvivalCurve]) {
     let (pfs, os) = if first.outcome == Outcome::Pfs.to_string() { (first, second) } else { (second, first) };
     let capped = |point: &SurvivalPoint| match os.points.iter().rfind(|alive| alive.months <= point.months) {
         Some(alive) => SurvivalPoint {
-            months: point.months,
             probability: point.probability.min(alive.probability),
             low: point.low.min(alive.low),
             high: point.high.min(alive.high),
+            ..*point
         },
         None => *point,
     };
-    *pfs = SurvivalCurve::new(pfs.outcome.clone(), pfs.hazard_ratio, pfs.points.iter().map(capped).collect());
+    *pfs = SurvivalCurve::new(
+        pfs.outcome.clone(),
+        pfs.hazard_ratio,
+        pfs.patients,
+        pfs.points.iter().map(capped).collect(),
+    );
 }
 
 /// As of `day` days after the first dose.

@@ -44,6 +44,7 @@ pub struct Dataset {
     pub slides: Option<Slides>,
     pub deep_ct: Option<chests::Trained>,
     pub cancel: CancellationToken,
+    pub progress: crate::Progress,
 }
 
 /// Each member's inputs, and the recipes that the services used. The labs' have no defaults to write out.
@@ -184,6 +185,7 @@ impl Dataset {
             slides,
             deep_ct,
             cancel: cohort.cancel.clone(),
+            progress: cohort.images.progress(),
         })
     }
 

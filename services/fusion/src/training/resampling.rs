@@ -1,5 +1,7 @@
 //! Repeated cross-validation, permutation and subsampling. Folds run in parallel, and each has a seed of its own.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use immunofuse_domain::analysis::{Design, Selection};
 use immunofuse_domain::{Result, all_or_first_error, refuse};
 use immunofuse_models::deep_ct::Role;
@@ -43,6 +45,14 @@ fn each<T: Send>(data: &Dataset, count: usize, run: impl Fn(usize) -> Result<T> 
     match data.slides.as_ref().is_some_and(|slides| slides.trainer.spill.is_some()) {
         true => (0..count).map(run).collect(),
         false => all_or_first_error((0..count).into_par_iter().map(run)),
+    }
+}
+
+/// The same job, telling how many of its folds are done.
+fn counted<T>(data: &Dataset, work: &'static str, folds: usize, job: &impl Job<T>) -> impl Job<T> {
+    let (done, progress) = (AtomicUsize::new(0), data.progress);
+    move |fold: &Fold| {
+        job(fold).inspect(|_| progress(work, (done.fetch_add(1, Ordering::Relaxed) + 1) as f64 / folds as f64))
     }
 }
 
@@ -109,6 +119,7 @@ impl Protocol {
         if self.folds > patients {
             refuse!("there cannot be more folds than patients, of whom there are {patients}");
         }
+        let job = &counted(data, "the cross-validation", self.folds * self.repeats, job);
         let repeat = |run: usize| self.split(data, sample, [self.folds; 2], self.seed_of(0, run), job);
         each(data, self.repeats, repeat)
     }
@@ -120,6 +131,7 @@ impl Protocol {
         job: &impl Job<T>,
         judge: impl Fn(&Sample, Repeat<T>) -> U + Sync,
     ) -> Result<Vec<U>> {
+        let job = &counted(data, "the permutations", self.folds * self.permutations, job);
         let Sample { cases, outcomes } = data.patients.sample();
         let run = |run: usize| {
             let sample =
@@ -136,7 +148,7 @@ impl Protocol {
         job: &impl Job<T>,
         judge: impl Fn(&Sample, Repeat<T>) -> U + Sync,
     ) -> Result<Vec<U>> {
-        let sample = data.patients.sample();
+        let (sample, job) = (data.patients.sample(), &counted(data, "the subsamples", self.subsamples, job));
         let run = |run: usize| Ok(judge(sample, self.split(data, sample, [1, 10], self.seed_of(3, run), job)?));
         each(data, self.subsamples, run)
     }

@@ -21,6 +21,22 @@ impl Warning {
         [Self::TOO_LITTLE_TISSUE, Self::UNUSABLE_IMAGE, Self::UNCONFIRMED_LESION].contains(&self.code.as_str())
     }
 
+    /// Its rank, if it should be seen before the number is.
+    pub fn seriousness(&self) -> Option<usize> {
+        let first = [
+            "driver",
+            "out_of_range",
+            "synthetic_model",
+            "population",
+            "tmb_assay",
+            "weak_evidence",
+            "not_calibrated",
+            "progressed",
+            "conflict",
+        ];
+        first.iter().position(|code| *code == self.code)
+    }
+
     pub fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into().replace(char::is_control, " ") }
     }

@@ -27,6 +27,7 @@ pub mod spreadsheet;
 pub mod table;
 pub mod text;
 pub mod tiles;
+pub mod wording;
 
 pub use as_of::AsOf;
 pub use block::{Attachment, Block, BlockRow, RowKey, SampleKey, Tensor, Warning};

@@ -34,6 +34,8 @@ pub struct SurvivalPoint {
     pub probability: f64,
     pub low: f64,
     pub high: f64,
+    /// How many of the curve's patients were still followed.
+    pub at_risk: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -42,6 +44,8 @@ pub struct SurvivalCurve {
     pub outcome: String,
     /// Against the average of the patients that the curve was calibrated on.
     pub hazard_ratio: f64,
+    /// How many those were.
+    pub patients: u32,
     /// Null if the curve stays above a half.
     pub median_months: Option<f64>,
     /// They end where too few patients were followed.
@@ -49,14 +53,14 @@ pub struct SurvivalCurve {
 }
 
 impl SurvivalCurve {
-    pub fn new(outcome: String, hazard_ratio: f64, points: Vec<SurvivalPoint>) -> Self {
+    pub fn new(outcome: String, hazard_ratio: f64, patients: u32, points: Vec<SurvivalPoint>) -> Self {
         let corners = || [(0.0, 1.0)].into_iter().chain(points.iter().map(|point| (point.months, point.probability)));
         let crossing = corners().zip(corners().skip(1)).find(|(_, (_, share))| *share <= 0.5);
         // The hazard is taken as constant between two points.
         let median_months = crossing.map(|((start, above), (end, below))| {
             start + (end - start) * (above / 0.5_f64).ln() / (above / below).ln()
         });
-        Self { outcome, hazard_ratio, median_months, points }
+        Self { outcome, hazard_ratio, patients, median_months, points }
     }
 
     pub fn at(&self, months: f64) -> Option<f64> {

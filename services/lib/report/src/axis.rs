@@ -8,12 +8,21 @@ pub struct Axis {
 impl Axis {
     /// Covers a range with a few round ticks.
     pub fn linear(label: &str, low: f64, high: f64) -> Self {
+        Self::round(label, low, high, 6.0)
+    }
+
+    /// With fewer, for a small plot.
+    pub fn sparse(label: &str, low: f64, high: f64) -> Self {
+        Self::round(label, low, high, 3.0)
+    }
+
+    fn round(label: &str, low: f64, high: f64, steps: f64) -> Self {
         let span = (high - low).max(1e-3);
-        let unit = 10_f64.powf((span / 6.0).log10().floor());
+        let unit = 10_f64.powf((span / steps).log10().floor());
         let step = [1.0, 2.0, 5.0]
             .map(|round| round * unit)
             .into_iter()
-            .find(|step| span / step < 6.001)
+            .find(|step| span / step < steps + 0.001)
             .unwrap_or(10.0 * unit);
         let first = (low / step + 1e-9).floor();
         Self::stepped(label, first * step, step, ((high / step - 1e-9).ceil() - first).max(1.0) as usize)

@@ -5,12 +5,15 @@
 mod axis;
 mod chart;
 mod forest;
+mod gauge;
 mod html;
 mod text;
 
 pub use axis::Axis;
-pub use chart::{Chart, Mark, Point, Series};
+pub use chart::{Chart, Frame, Mark, Point, Series};
 pub use forest::{Forest, ForestRow};
+pub use gauge::{Gauge, leaning};
+pub use html::page;
 
 pub struct Document {
     pub title: String,

@@ -19,6 +19,8 @@ pub struct HazardCalibration {
     pub centre: f64,
     /// A time, the cumulative hazard at the centre, its variance, and its derivative by the slope.
     baseline: Vec<[f64; 4]>,
+    /// The subjects who were followed at the start, and then at each of those times.
+    pub at_risk: Vec<u32>,
 }
 
 impl HazardCalibration {
@@ -47,9 +49,12 @@ impl HazardCalibration {
             let sum = |part: usize| jumps.iter().filter(|jump| jump.0 <= time).map(|jump| jump.1[part]).sum();
             [time, sum(0), sum(1), sum(2)]
         };
-        let is_followed = |time: &f64| followed.iter().filter(|one| one.time >= *time).count() >= MIN_AT_RISK * repeats;
-        let baseline = times.iter().copied().take_while(is_followed).map(up_to).filter(|point| point[1] > 0.0);
-        Self { slope, centre, baseline: baseline.collect() }
+        let followed_at = |time: f64| followed.iter().filter(|one| one.time >= time).count() / repeats;
+        let known = times.iter().copied().take_while(|time| followed_at(*time) >= MIN_AT_RISK);
+        let baseline = Vec::from_iter(known.map(up_to).filter(|point| point[1] > 0.0));
+        let at_risk =
+            [0.0].into_iter().chain(baseline.iter().map(|point| point[0])).map(|time| followed_at(time) as u32);
+        Self { slope, centre, at_risk: at_risk.collect(), baseline }
     }
 
     /// Bounded, so that the ratio itself is always finite.

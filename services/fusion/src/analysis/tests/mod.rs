@@ -93,6 +93,10 @@ impl ImageAccess for NoImages {
         unreachable!()
     }
 
+    fn picture(&self, _: &[CaseFile], _: &str) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
     fn tile_model(&self, _: &str) -> Result<TileModel> {
         unreachable!()
     }

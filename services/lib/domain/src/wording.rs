@@ -1,6 +1,8 @@
-//! A prediction in words.
+//! A prediction in words, for reports, the console and other systems' screens.
 
-use immunofuse_domain::Prediction;
+use std::fmt;
+
+use crate::{Prediction, Validation};
 
 /// Neither end is ever certain.
 pub fn percent(share: f64) -> String {
@@ -12,7 +14,7 @@ pub fn percent(share: f64) -> String {
 }
 
 /// As in `response`, from its definition.
-fn outcome_name(scored: &Prediction) -> &str {
+pub fn outcome_name(scored: &Prediction) -> &str {
     scored.outcome.split(':').next().unwrap_or_default()
 }
 
@@ -28,12 +30,14 @@ pub fn headline(scored: &Prediction) -> String {
     }
 }
 
-/// Text that Markdown shows as it is, with no link, image or markup.
-pub fn markdown(text: &str) -> String {
-    let escaped = |c: char| match c {
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '#' | '!' | '|' | '&' | '~' | ':' | '@' => format!("\\{c}"),
-        c if c.is_control() => " ".into(),
-        c => c.into(),
-    };
-    text.chars().map(escaped).collect()
+impl fmt::Display for Validation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { interval_low, interval_high, patients, .. } = self;
+        let (measure, value) = self.auc.map_or(("C-index", self.c_index.unwrap_or(f64::NAN)), |auc| ("AUC", auc));
+        let outcome = if self.auc.is_some() { self.outcome.clone() } else { self.outcome.to_uppercase() };
+        write!(
+            formatter,
+            "{outcome} {measure} {value:.2} ({interval_low:.2} to {interval_high:.2}), {patients} patients"
+        )
+    }
 }
