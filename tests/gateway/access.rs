@@ -68,6 +68,7 @@ fn attempt(api: &Api, name: &str, method: &str, path: &str, ids: &HashMap<&str, 
         "score_cases" => (String::new(), json!({"cases": [ids["cases"]]}).to_string()),
         "create_job" => (String::new(), json!({"task": "cross-validate"}).to_string()),
         "promote_model" => (String::new(), json!({"version": ids["versions"]}).to_string()),
+        _ if ["PUT", "PATCH"].contains(&method) => (String::new(), "{}".into()),
         _ => Default::default(),
     };
     let headers = [("Upload-Length", "9"), ("Upload-Offset", "0"), ("If-Match", "*"), ("Prefer", "wait=20")];

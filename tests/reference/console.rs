@@ -81,6 +81,7 @@ fn a_clinician_scores_the_example_and_then_a_case_of_their_own() {
     browser.fill("tmb", "12\n");
     let shown = browser.shows("Using data up to");
     assert!(shown.contains("Best response") && shown.contains("Superseded"), "{shown}");
+    assert_eq!(server.api.get("/v1/cases?has_outcome=true").expect(200)["items"][0]["outcome"]["bor"], "PR");
     assert_fits(&browser, "history");
 
     browser.click("Cases");

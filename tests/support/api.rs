@@ -68,7 +68,7 @@ impl Api {
 
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl ureq::AsSendBody) -> Reply {
         let (parts, mut body) = self.call(method, path, headers, body).into_parts();
-        let bytes = body.read_to_vec().unwrap();
+        let bytes = body.with_config().read_to_vec().unwrap();
         Reply {
             status: parts.status.as_u16(),
             headers: parts.headers,

@@ -30,12 +30,13 @@ enum Input {
 use Input::{Choice, Date, Number, Text};
 
 const YES_OR_NO: Input = Choice(&[("1", "yes"), ("0", "no")]);
+/// Each starts with its code, since a browser takes "PR", typed, for the first that starts so: not "progression".
 const RESPONSES: [(&str, &str); 5] = [
-    ("CR", "complete response"),
-    ("PR", "partial response"),
-    ("SD", "stable disease"),
-    ("PD", "progression"),
-    ("NE", "not evaluable"),
+    ("CR", "CR: complete response"),
+    ("PR", "PR: partial response"),
+    ("SD", "SD: stable disease"),
+    ("PD", "PD: progression"),
+    ("NE", "NE: not evaluable"),
 ];
 
 type Field = (&'static str, &'static str, Input);
