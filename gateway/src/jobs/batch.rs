@@ -1,5 +1,7 @@
 //! A batch is scored some rows at a time, and then goes to the back of the queue, so batches take turns.
 
+use std::time::{Duration, Instant};
+
 use chrono::TimeDelta;
 use immunofuse_domain::Error;
 use immunofuse_proto::ModelName;
@@ -10,7 +12,21 @@ use crate::problem::Answer;
 use crate::realm::Realm;
 use crate::records::batches::turns::{self, Turn};
 
+/// How long a batch goes on before it queues again, which costs a wait for the queue's next poll.
+const SPELL: Duration = Duration::from_secs(1);
+
 pub async fn attempt(realm: &Realm, id: Uuid) -> Answer<Again> {
+    let start = Instant::now();
+    loop {
+        let again = take_turn(realm, id).await?;
+        if again != Some(TimeDelta::zero()) || start.elapsed() >= SPELL {
+            return Ok(again);
+        }
+        realm.announce(id);
+    }
+}
+
+async fn take_turn(realm: &Realm, id: Uuid) -> Answer<Again> {
     let Some(mut turn) = Turn::next(realm, id).await? else { return Ok(None) };
     if turn.rows.is_empty() {
         return turns::finish(realm, id, None).await.map(|()| None);

@@ -27,6 +27,8 @@ const SCHEMA: &str = "graphile_worker";
 /// A dead worker's jobs run again within 25 s.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const DEAD_AFTER: Duration = Duration::from_secs(20);
+/// No notification comes when a named queue falls free.
+const NAMED_QUEUE_POLL: Duration = Duration::from_millis(100);
 /// How long work waits for a service that is down before it fails.
 const PATIENCE: TimeDelta = TimeDelta::hours(1);
 pub const LONGEST_PAUSE: TimeDelta = TimeDelta::seconds(10);
@@ -188,6 +190,7 @@ pub async fn work(app: &App) {
         crew(app, 8, WorkerOptions::define_job::<Ticket<{ Kind::PredictImages as usize }>>),
         crew(app, 12, |options| {
             options
+                .poll_interval(NAMED_QUEUE_POLL)
                 .define_job::<Ticket<{ Kind::Analyse as usize }>>()
                 .define_job::<Ticket<{ Kind::ScoreBatch as usize }>>()
                 .define_job::<Ticket<{ Kind::Assemble as usize }>>()
