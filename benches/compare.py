@@ -64,9 +64,7 @@ def over_http(scratch: Path) -> None:
 
     try:
         scan = dict(zip(("ct", "ct_mask"), ct.full_size_chest(scratch), strict=True))
-        print(
-            f"\nA case and its prediction, with the 512 x 512 x 300 CT and its mask uploaded and checked: {score(scan):.2f} s"
-        )
+        print(f"\nA case with the 512 x 512 x 300 CT and its mask, uploaded and scored: {score(scan):.2f} s")
         for task in ("cross-validate", "study"):
             print(f"Upload MSK-MIND and wait for a {task} job: {analyse(task):.2f} s")
     finally:
