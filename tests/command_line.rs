@@ -129,8 +129,8 @@ fn a_synthetic_model_scores_only_test_cases_and_is_never_overwritten() {
             .contains("never overwritten")
     );
     assert!(
-        refusal(&["models", "add", &model, "--name", "nsclc", "--data-dir", &text(folder.path())])
-            .contains("already named")
+        run(&["models", "add", &model, "--name", "nsclc", "--data-dir", &text(folder.path())])
+            .contains("serves once it is promoted")
     );
     assert!(!std::fs::read_to_string(format!("{model}/manifest.json")).unwrap().contains("SYN-"));
 }

@@ -35,7 +35,7 @@ fn a_dry_run_keeps_nothing_and_a_retraction_supersedes_the_score() {
     let put = |api: &Api, map: Value| api.send("PUT", "/v1/site-maps/main", &[], map.to_string());
     let client = Api::new(&api.url, api.post("/v1/keys", &json!({"name": "EHR"})).expect(201)["key"].as_str().unwrap());
     let map = json!({"time_zone": "Europe/Berlin", "codes": {"ALB": "albumin"}});
-    put(&client, map.clone()).refused(403, "admin key");
+    put(&client, map.clone()).refused(403, "scope 'admin'");
     put(api, json!({"codes": {"ALB": "albumen"}})).refused(422, "not a test that we use");
     put(api, json!({"codes": {"ALB": "albumin (mg/L)"}})).refused(422, "cannot be converted");
     put(api, json!({"time_zone": "EST"})).refused(422, "America/New_York");
