@@ -47,8 +47,9 @@ fn schemathesis_finds_no_server_error_and_no_departure_from_the_document() {
             "[[operations]]\ninclude-path-regex = '^/[a-z0-9]+/{kind}/[{{]'\nexclude-method = 'DELETE'\nparameters = {{ 'path.{name}' = '{id}' }}\n"
         )
     };
-    // It does not know RFC 6585's status for a missing If-Match.
-    let usual = "[checks.missing_required_header]\nexpected-statuses = [400, 401, 403, 406, 415, 422, 428]\n";
+    // It does not know RFC 6585's status for a missing If-Match, nor that a stale one is refused before the body is judged.
+    let usual = "[checks.missing_required_header]\nexpected-statuses = [400, 401, 403, 406, 415, 422, 428]\n\
+        [checks.negative_data_rejection]\nexpected-statuses = [400, 401, 403, 404, 405, 406, 409, 412, 415, 422, 428, 429]\n";
     let config =
         save(server.data.path(), "schemathesis.toml", usual.to_owned() + &String::from_iter(ids.iter().map(real)));
     let (document, bearer) = (format!("{}/openapi.json", api.url), format!("Authorization: Bearer {ADMIN_KEY}"));
