@@ -49,7 +49,7 @@ fn the_246_patients_get_equal_numbers_on_the_command_line_and_over_http() {
     assert_eq!((patients.len(), expected.as_array().unwrap().len()), (246, 246));
     for (place, patient) in patients.iter().enumerate() {
         let typed = |cell: &String| cell.parse::<f64>().map_or(json!(cell), Value::from);
-        let outcomes = ["bor", "pfs_months", "pfs_event", "os_months", "os_event"];
+        let outcomes = ["bor", "responder", "pfs_months", "pfs_event", "os_months", "os_event"];
         let facts = patient.iter().filter(|(name, _)| !outcomes.contains(&name.as_str()));
         let clinical: Value = facts.map(|(name, cell)| (name.as_str(), typed(cell))).collect();
         let case = server
